@@ -11,8 +11,8 @@ from jaxml.gradcheck.evidence import Evidence, Probe
 from jaxml.gradcheck.layout import ShapeError
 from jaxml.gradcheck.report import Entry, Finding, Leg, Remainders, Report, Verdict
 from jaxml.gradcheck.subject import Subject
-from jaxml.models.model import full_precision
 from jaxml.models.parts import Params
+from jaxml.precision import full_precision
 
 SHOWN = 5
 

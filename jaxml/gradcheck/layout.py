@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxml.arrays import as_numbers, require_finite
 from jaxml.errors import InputError
-from jaxml.models.arrays import as_numbers, require_finite
 from jaxml.models.parts import Params
 
 

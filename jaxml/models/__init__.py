@@ -4,11 +4,18 @@ Shapes follow the course. X is (m, n) with no column of ones, theta is (n+1,) wi
 or a set of K classifiers is (outputs, inputs+1) with the bias in column 0. Biases are never penalised.
 """
 
+from collections.abc import Callable
+
 from jaxml.models.linear_regression import linear
 from jaxml.models.logistic_regression import logistic
 from jaxml.models.model import Model
 from jaxml.models.neural_network import network
-from jaxml.models.one_vs_all_regression import one_vs_all
+from jaxml.models.one_vs_all_classifiers import one_vs_all
 from jaxml.models.softmax_regression import softmax
 
-__all__ = ["Model", "linear", "logistic", "network", "one_vs_all", "softmax"]
+# The one list of the kinds of model. A config, the command line, the checker and a saved model all read it.
+KINDS: dict[str, Callable[..., Model]] = {
+    kind.__name__: kind for kind in (linear, logistic, one_vs_all, softmax, network)
+}
+
+__all__ = ["KINDS", "Model", "linear", "logistic", "network", "one_vs_all", "softmax"]

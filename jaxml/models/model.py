@@ -1,7 +1,6 @@
 """A model is a few pure functions. Its cost, gradient and predictions follow from them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial
 from typing import Any, Literal, get_args
@@ -12,20 +11,16 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxml import arrays
 from jaxml.errors import InputError, suggestion
-from jaxml.models import arrays, parts
+from jaxml.models import parts
+from jaxml.models.params import as_params, shapes
 from jaxml.models.parts import Params
+from jaxml.precision import full_precision
 
 Task = Literal["regression", "binary", "multiclass"]
 
 NUMBERS_A_BLOCK = 2**19
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """Allow float64, and keep float32 products at float32's accuracy on a GPU. It holds for this thread only."""
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
-        yield
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,13 +121,13 @@ class Model:
     def _conform(self, params: Params, X: Any) -> tuple[Params, Any, tuple[int, ...]]:
         """Parameters and X as arrays that fit each other, and the shape of their scores."""
         X = arrays.as_matrix(X)
-        params = arrays.as_params(params, _template(self, X.shape[1]))
+        params = as_params(params, _template(self, X.shape[1]))
         leaves, structure = jax.tree.flatten(params)
         try:
             return params, X, _scores_shape(self, structure, tuple(leaf.shape for leaf in leaves), X.shape)
         except (TypeError, ValueError, IndexError) as error:
             raise InputError(
-                f"Parameters of shape {arrays.shapes(params)} do not fit the {self.name} model on X of shape "
+                f"Parameters of shape {shapes(params)} do not fit the {self.name} model on X of shape "
                 f"{X.shape}. {arrays.ONES_ADVICE}"
             ) from error
 

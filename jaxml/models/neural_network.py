@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, nn
 
 from jaxml.errors import InputError, suggestion
-from jaxml.models import one_vs_all_regression, softmax_regression
+from jaxml.models import one_vs_all_classifiers, softmax_regression
 from jaxml.models.model import Model, Task
 from jaxml.models.parts import affine, identity, one_hot, squared_error, with_ones, without_bias
 
@@ -37,7 +37,7 @@ ACTIVATIONS = {
 }
 OUTPUTS = {
     "sigmoid": Output(
-        nn.sigmoid, one_vs_all_regression.summed_cross_entropy, one_vs_all_regression.shares, "multiclass"
+        nn.sigmoid, one_vs_all_classifiers.summed_cross_entropy, one_vs_all_classifiers.shares, "multiclass"
     ),
     "softmax": Output(
         nn.softmax, softmax_regression.negative_log_likelihood, softmax_regression.probabilities, "multiclass"

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxml.arrays import in_order
 from jaxml.errors import InputError
 from jaxml.models import Model
-from jaxml.models.arrays import in_order
 from jaxml.training import exact
 from jaxml.training.combine import average_folds
 from jaxml.training.diagnosis import diagnosed, starting_stable_rate, with_separation

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
-from jaxml.models.model import full_precision
+from jaxml.precision import full_precision
 
 # jaxml gives each core its own runs or rows, so XLA should not split single operations among threads as well, and
 # the loop sums in blocks itself, so XLA need not rewrite sums as trees.

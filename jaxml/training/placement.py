@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxml.cores import in_parallel, row_blocks
-from jaxml.models.model import full_precision
+from jaxml.precision import full_precision
 from jaxml.training.resident import Resident
 from jaxml.training.rows import Rows
 

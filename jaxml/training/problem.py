@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxml import arrays
 from jaxml.errors import InputError
-from jaxml.models import Model, arrays
-from jaxml.models.model import full_precision
+from jaxml.models import Model
+from jaxml.models.params import as_params, shapes
 from jaxml.models.parts import Params
+from jaxml.precision import full_precision
 from jaxml.training import resident
 from jaxml.training.placement import on_device
 from jaxml.training.resident import Resident
@@ -52,11 +54,11 @@ class Problem:
         own = self.model.initial_params(self.features, None if self.classes is None else len(self.classes), seed)
         if init is None:
             return own
-        init = arrays.as_params(init, own, "init")
-        if arrays.shapes(init) != arrays.shapes(own):
+        init = as_params(init, own, "init")
+        if shapes(init) != shapes(own):
             raise InputError(
-                f"init has shape {arrays.shapes(init)}, but the {self.model.name} model on {self.features} features "
-                f"needs {arrays.shapes(own)}, intercept included. {arrays.ONES_ADVICE}"
+                f"init has shape {shapes(init)}, but the {self.model.name} model on {self.features} features "
+                f"needs {shapes(own)}, intercept included. {arrays.ONES_ADVICE}"
             )
         for leaf in jax.tree.leaves(init):
             arrays.require_finite(np.atleast_1d(leaf), "init")

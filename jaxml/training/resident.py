@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxml.models.model import full_precision
+from jaxml.precision import full_precision
 
 FEWEST_NUMBERS = 2**18  # a smaller table is copied to the host sooner than these passes are launched
 BLOCK_NUMBERS = 2**25  # held in float64 at a time

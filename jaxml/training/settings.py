@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxml.arrays import as_numbers
 from jaxml.errors import InputError, suggestion
 from jaxml.models import Model, parts
-from jaxml.models.arrays import as_numbers
 
 MAX_RUNS = 1_000_000
 MAX_STEPS = 1_000_000_000

@@ -11,8 +11,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxml.cores import in_parallel
 from jaxml.models import Model
-from jaxml.models.model import full_precision
 from jaxml.models.parts import Params
+from jaxml.precision import full_precision
 from jaxml.training.compiler import Compiler
 from jaxml.training.loop import RUNNING, Batches, Clock, Data, Program, State, Trace, chunk
 from jaxml.training.placement import in_blocks, on_device

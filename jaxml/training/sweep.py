@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from jaxml.errors import InputError
-from jaxml.models.model import full_precision
 from jaxml.models.parts import half_sum_of_squares, squared_error
+from jaxml.precision import full_precision
 from jaxml.training import devices, loop
 from jaxml.training.compiler import Compiler
 from jaxml.training.history import History

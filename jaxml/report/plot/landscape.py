@@ -12,7 +12,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap, PowerNorm
 from jaxml.errors import InputError
 from jaxml.experiment.outcome import Outcome
 from jaxml.models import Model, parts
-from jaxml.models.model import full_precision
+from jaxml.precision import full_precision
 from jaxml.report.plot import style
 from jaxml.report.plot.runs import Line, Trained, lines_of, run_of
 from jaxml.report.plot.scene import scene_of, training_rows

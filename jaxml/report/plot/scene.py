@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxml import arrays
 from jaxml.data import Dataset
 from jaxml.data.names import numbered
 from jaxml.data.roles import NUMBER
 from jaxml.errors import InputError
 from jaxml.experiment.outcome import Outcome
-from jaxml.models import arrays
 from jaxml.report.plot import style
 from jaxml.report.plot.runs import Trained, result_of, run_of
 from jaxml.report.wording import ROWS

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from jaxml.models.model import full_precision
+from jaxml.precision import full_precision
 from jaxml.training.kernels import on_chip, one_pass
 
 __all__ = ["lowers", "on_chip", "one_pass"]

@@ -1,27 +1,29 @@
 """Turn what a caller passes into arrays of known shape, or say what is wrong with it."""
 
+import sys
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxml.errors import InputError
-from jaxml.models.parts import Params
 
+MAX_CLASSES = 10_000
 ONES_ADVICE = "jaxml adds the intercept itself, so if X starts with a column of ones, pass X[:, 1:]."
 
 
 def is_traced(*values: Any) -> bool:
-    """Whether any value is being followed by jax.grad, vmap or jit."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+    """Whether any value is being followed by jax.grad, vmap or jit. Asking does not import JAX."""
+    jax = sys.modules.get("jax")
+    return jax is not None and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
 def as_numbers(value: Any, name: str) -> Any:
     """A float32 or float64 array. A traced value stays traced."""
-    if isinstance(value, list | tuple) and is_traced(value):
-        value = jax.numpy.asarray(value)
-    if isinstance(value, jax.core.Tracer):
-        return value if jax.numpy.issubdtype(value.dtype, np.floating) else value.astype(float)
+    if is_traced(value):
+        import jax.numpy as jnp
+
+        value = jnp.asarray(value)
+        return value if jnp.issubdtype(value.dtype, np.floating) else value.astype(float)
     if hasattr(value, "toarray"):
         raise InputError(f"{name} is a sparse matrix, and jaxml works on dense arrays. Pass {name}.toarray().")
     if np.ma.is_masked(value):
@@ -98,23 +100,11 @@ def as_weights(weights: Any, rows: int) -> Any:
     return weights
 
 
-def as_params(params: Params, template: Params, name: str = "params") -> Params:
-    """Parameters as arrays in the template's containers. A vector may come as a list, a row or a column."""
-
-    def convert(like: Any, value: Any) -> Any:
-        array = as_numbers(value, name)
-        return array.reshape(-1) if np.ndim(like) == 1 and array.ndim == 2 and 1 in array.shape else array
-
-    if type(template) in (list, tuple) and isinstance(params, list | tuple):
-        params = type(template)(params)
-    structure: Any = jax.tree.structure(template)
-    try:
-        values = structure.flatten_up_to(params)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be laid out as this model's parameters are: {structure}.") from None
-    return structure.unflatten(map(convert, jax.tree.leaves(template), values))
-
-
-def shapes(params: Params) -> str:
-    """The shapes of some parameters, for a message."""
-    return ", ".join(str(np.shape(leaf)) for leaf in jax.tree.leaves(params))
+def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
+    """Each label's place among the classes, as a float."""
+    found, codes = np.unique(labels, return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    for label in found.tolist():
+        if label not in numbers:
+            raise InputError(f"{name} holds the label {label!r}, which is not among the classes {list(numbers)}.")
+    return np.array([numbers[label] for label in found.tolist()], np.float64)[codes]

@@ -1,0 +1,32 @@
+"""Bring parameters, as a caller writes them, into the layout that a model needs."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxml.arrays import as_numbers
+from jaxml.errors import InputError
+from jaxml.models.parts import Params
+
+
+def as_params(params: Params, template: Params, name: str = "params") -> Params:
+    """Parameters as arrays in the template's containers. A vector may come as a list, a row or a column."""
+
+    def convert(like: Any, value: Any) -> Any:
+        array = as_numbers(value, name)
+        return array.reshape(-1) if np.ndim(like) == 1 and array.ndim == 2 and 1 in array.shape else array
+
+    if type(template) in (list, tuple) and isinstance(params, list | tuple):
+        params = type(template)(params)
+    structure: Any = jax.tree.structure(template)
+    try:
+        values = structure.flatten_up_to(params)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be laid out as this model's parameters are: {structure}.") from None
+    return structure.unflatten(map(convert, jax.tree.leaves(template), values))
+
+
+def shapes(params: Params) -> str:
+    """The shapes of some parameters, for a message."""
+    return ", ".join(str(np.shape(leaf)) for leaf in jax.tree.leaves(params))
