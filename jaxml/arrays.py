@@ -17,6 +17,10 @@ def is_traced(*values: Any) -> bool:
     return jax is not None and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
 def as_numbers(value: Any, name: str) -> Any:
     """A float32 or float64 array. A traced value stays traced."""
     if is_traced(value):
@@ -24,8 +28,8 @@ def as_numbers(value: Any, name: str) -> Any:
 
         value = jnp.asarray(value)
         return value if jnp.issubdtype(value.dtype, np.floating) else value.astype(float)
-    if hasattr(value, "toarray"):
-        raise InputError(f"{name} is a sparse matrix, and jaxml works on dense arrays. Pass {name}.toarray().")
+    if is_sparse(value):
+        raise InputError(f"{name} is a sparse matrix, but this needs a dense one. Pass {name}.toarray().")
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries. Fill them or drop their rows first.")
     try:
@@ -48,6 +52,21 @@ def as_matrix(X: Any, name: str = "X") -> Any:
     return X
 
 
+def as_examples(X: Any, linear: bool, name: str = "X") -> Any:
+    """X with an example to each entry of its first axis. Linear scores need a matrix, which may be sparse."""
+    if linear and is_sparse(X) and X.ndim == 2 and X.shape[0]:
+        from scipy.sparse import csr_array
+
+        return csr_array(X, dtype=np.float64)
+    X = as_numbers(X, name)
+    return X if not linear and X.ndim > 2 and len(X) else as_matrix(X, name)
+
+
+def example_size(shape: tuple[int, ...]) -> Any:
+    """From the shape of X, the number of features, or the shape of an example that has several axes."""
+    return shape[1] if len(shape) == 2 else tuple(shape[1:])
+
+
 def in_order(X: Any, columns: list | None, name: str = "X") -> Any:
     """A data frame with the columns that a model was trained on, in that order. Anything else is left as it is."""
     if columns is None or not hasattr(X, "columns") or list(X.columns) == columns:
@@ -57,11 +76,14 @@ def in_order(X: Any, columns: list | None, name: str = "X") -> Any:
     return X[columns]
 
 
-def one_per_row(values: Any, rows: int, name: str) -> Any:
-    """An (m,) or (m, 1) array as (m,), so that it can never broadcast against the scores."""
+def one_per_row(values: Any, rows: int, name: str, several: bool = False) -> Any:
+    """An (m,) or (m, 1) array as (m,), so that it can never broadcast against the scores.
+
+    With `several`, each row may have more than one value.
+    """
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
-    if values.ndim != 1:
+    if values.ndim != 1 and not (several and values.ndim > 1 and values.size):
         raise InputError(
             f"{name} must have shape (rows,) or (rows, 1), but has shape {values.shape}. "
             f"Give one value per row; for one-hot labels, pass {name}.argmax(axis=1)."
@@ -74,8 +96,16 @@ def one_per_row(values: Any, rows: int, name: str) -> Any:
     return values
 
 
-def require_finite(array: np.ndarray, name: str) -> None:
+def require_finite(array: Any, name: str) -> None:
     """Name the first NaN or infinity."""
+    if is_sparse(array):
+        if not np.isfinite(array.data).all():
+            cells = array.tocoo()
+            first = np.isfinite(cells.data).argmin()
+            raise InputError(
+                f"{name}[{cells.row[first]}, {cells.col[first]}] is NaN or infinite. Fill it or drop its row."
+            )
+        return
     finite = np.isfinite(array)
     if not finite.all():
         place = np.unravel_index(np.argmin(finite), array.shape)

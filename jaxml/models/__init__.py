@@ -12,10 +12,11 @@ from jaxml.models.model import Model
 from jaxml.models.neural_network import network
 from jaxml.models.one_vs_all_classifiers import one_vs_all
 from jaxml.models.softmax_regression import softmax
+from jaxml.models.structure import declares
 
 # The one list of the kinds of model. A config, the command line, the checker and a saved model all read it.
 KINDS: dict[str, Callable[..., Model]] = {
     kind.__name__: kind for kind in (linear, logistic, one_vs_all, softmax, network)
 }
 
-__all__ = ["KINDS", "Model", "linear", "logistic", "network", "one_vs_all", "softmax"]
+__all__ = ["KINDS", "Model", "declares", "linear", "logistic", "network", "one_vs_all", "softmax"]

@@ -1,18 +1,16 @@
 """Logistic regression: h = g(θᵀx), J = −Σ(y·log h + (1 − y)·log(1 − h))/m + λ·Σθ²/2m."""
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxml.models.log1p import log1p_unit
 from jaxml.models.model import Model
 from jaxml.models.parts import with_ones, without_bias
+from jaxml.models.structure import LOG_LOSS, SMOOTH, declares
+from jaxml.models.tasks import sigmoid
 
 
-def sigmoid(z: Array) -> Array:
-    """g(z) = 1 / (1 + e^−z)."""
-    return lax.logistic(z)
-
-
+@declares(SMOOTH, LOG_LOSS)
 def cross_entropy(z: Array, y: Array) -> Array:
     """−y·log g(z) − (1 − y)·log(1 − g(z)), written as max(z, 0) − yz + log(1 + e^−|z|) so that it never overflows.
 
@@ -35,4 +33,4 @@ def logistic() -> Model:
     >>> float(logistic().cost([0, 0], X=[[1], [2]], y=[0, 1]))  # log 2
     0.693147180559945...
     """
-    return Model(cross_entropy, response=sigmoid, by_hand=gradient_by_hand, task="binary", convex=True, name="logistic")
+    return Model(cross_entropy, by_hand=gradient_by_hand, task="binary", convex=True, name="logistic")

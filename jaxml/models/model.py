@@ -1,9 +1,10 @@
 """A model is a few pure functions. Its cost, gradient and predictions follow from them."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache, partial
-from typing import Any, Literal, get_args
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,16 +12,17 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxml import arrays
+from jaxml.compiling.identity import describe, fingerprint, is_ours
 from jaxml.errors import InputError, suggestion
-from jaxml.models import parts
-from jaxml.models.params import as_params, shapes
-from jaxml.models.parts import Params
+from jaxml.models import calls, parts
+from jaxml.models.parts import Hyper, Params
+from jaxml.models.penalty import L2, half_sum_of_squares
+from jaxml.models.structure import CONVEX, LINEAR, QUADRATIC, declared_by
+from jaxml.models.tasks import TASKS, Task, TaskName, likeliest
 from jaxml.precision import full_precision
+from jaxml.settings import ChosenBy, Setting
 
-Task = Literal["regression", "binary", "multiclass"]
-
-NUMBERS_A_BLOCK = 2**19
+_PARTS = ("loss", "scores", "penalty", "response", "by_hand")
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,14 +31,20 @@ class Model:
 
     Only `loss` is required: the other parts default to linear scores, a start at zero and the course's penalty.
 
-    loss:      (z, y) → (m,), one number per row.
-    scores:    (params, X) → z, with one entry or row per row of X. Keeping the default declares the scores linear.
-    init:      (rng, n, classes) → params, from a NumPy Generator; classes is None unless the task is "multiclass".
+    loss:      (z, y) → (m,), one number per row, which depends on that row alone.
+    scores:    (params, X) → z, with one entry or row per row of X. If it takes `key`, that is a JAX random key during
+               an update, and None when a cost is recorded or a prediction is made.
+    init:      (rng, n, outputs) → params, from a NumPy Generator. n is the number of features, or the shape of an
+               example that has several axes. outputs is the number of classes for "multiclass", of targets where y
+               has several columns, and otherwise None.
     penalty:   params → a scalar, before it is multiplied by λ/m.
-    response:  z → predictions for "regression", P(y = 1) for "binary", (m, K) probabilities for "multiclass".
+    response:  z → predictions for "regression", P(y = 1) for "binary", (m, K) probabilities for "multiclass". The
+               defaults are z itself, the sigmoid and the softmax.
     by_hand:   (params, X, y, l2) → ∇J, derived on paper. It is only ever compared with autodiff.
     task:      y reaches `loss` as floats: as given, as 0 and 1, or as the class numbers 0 … K−1.
     convex:    whether J has no local minimum but the optimum.
+    hyper:     numbers that can be swept, with their defaults. Each part gets those that it names as keywords.
+    solver:    the optimizer to use when none is named, in place of the first that suits.
 
     On concrete arrays the methods check shapes, compute in float64 and return NumPy. Under jax.grad, vmap or jit
     they follow the caller's precision.
@@ -46,173 +54,169 @@ class Model:
     array([-2., -5.])
     """
 
-    loss: Callable[[Array, Array], Array]
+    loss: Callable[..., Array]
     _: KW_ONLY
-    scores: Callable[[Params, Array], Array] = parts.linear_scores
-    init: Callable[[np.random.Generator, int, Any], Params] = parts.zeros
-    penalty: Callable[[Params], Array] = parts.half_sum_of_squares
-    response: Callable[[Array], Array] = parts.identity
-    by_hand: Callable[[Params, Array, Array, Array], Params] | None = None
-    task: Task = "regression"
+    scores: Callable[..., Array] = parts.linear_scores
+    init: Callable[[np.random.Generator, Any, Any], Params] = parts.zeros
+    penalty: Callable[..., Array] = half_sum_of_squares
+    response: Callable[..., Array] = None  # type: ignore[assignment]
+    by_hand: Callable[..., Params] | None = None
+    task: TaskName = "regression"
     convex: bool = False
+    hyper: Mapping[str, float] = field(default_factory=dict, hash=False)
+    solver: str | None = None
     name: str = "custom"
+    declared: tuple[Setting, ...] = ()  # entries of `hyper` that have limits or a symbol
+    traced_as: str | None = field(default=None, init=False)  # set by `pinned`
 
     def __post_init__(self) -> None:
-        if self.task not in get_args(Task):
-            raise InputError(f"Unknown task {self.task!r}. {suggestion(str(self.task), get_args(Task))}")
+        if self.task not in TASKS:
+            raise InputError(f"Unknown task {self.task!r}. {suggestion(str(self.task), TASKS)}")
+        if self.response is None:
+            object.__setattr__(self, "response", self.rules.response)
+        for name in self.hyper:
+            if not any(name in keywords for keywords in self._keywords.values()):
+                raise InputError(f"hyper has {name!r}, but no part of the model takes a keyword of that name.")
 
     def __repr__(self) -> str:
         return f"<jaxml.Model {self.name}>"
 
+    # What it declares
+
+    @property
+    def rules(self) -> Task:
+        """What its task declares."""
+        return TASKS[self.task]
+
+    @cached_property
+    def structure(self) -> frozenset[str]:
+        words = declared_by(self.loss) | declared_by(self.scores) | declared_by(self.penalty)
+        return words | {CONVEX} if self.convex or {LINEAR, QUADRATIC} <= words else words
+
     @property
     def has_linear_scores(self) -> bool:
-        return self.scores is parts.linear_scores
+        return LINEAR in self.structure
 
     @property
     def is_least_squares(self) -> bool:
-        return self.has_linear_scores and self.loss is parts.squared_error
+        return {LINEAR, QUADRATIC} <= self.structure
 
-    def initial_params(self, features: int, classes: int | None = None, seed: int = 0) -> Params:
-        """The model's own starting point, in float64. Only a "multiclass" model needs `classes`."""
-        if self.task == "multiclass" and classes is None:
-            raise InputError(f"The {self.name} model has an output for each class, so say how many classes there are.")
-        with full_precision(), jax.ensure_compile_time_eval():
-            params = self.init(np.random.default_rng(seed), features, classes if self.task == "multiclass" else None)
-            return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)
+    @cached_property
+    def settings(self) -> tuple[Setting, ...]:
+        """λ and the entries of `hyper`. One that the loss takes changes the question, so nothing can choose it."""
+        known = {setting.name: setting for setting in self.declared}
 
-    def loss_sum(self, params: Params, X: Array, y: Array, w: Array) -> Array:
-        """Σ w·loss over some rows. Nothing is converted: this is what compiled code calls."""
-        return jnp.sum(w * self.losses(self.scores(params, X), y))
+        def setting(name: str) -> Setting:
+            chosen_by = ChosenBy.NOTHING if name in self._keywords["loss"] else ChosenBy.HELD_OUT_LOSS
+            return known.get(name) or Setting(name, None, chosen_by=chosen_by, section="model")
 
-    def losses(self, z: Array, y: Array) -> Array:
-        """The loss of each row, once it is known to be that."""
-        losses = self.loss(z, y)
-        if jnp.shape(losses) != y.shape:
+        return L2, *(replace(setting(name), default=value) for name, value in self.hyper.items())
+
+    def is_random(self, hyper: Mapping[str, Any]) -> bool:
+        """Whether an update needs a random key. Dropout needs none where its rate is zero."""
+        return "key" in self._keywords["scores"] and ("dropout" not in self.hyper or bool(np.any(hyper["dropout"])))
+
+    def with_hyper(self, values: Mapping[str, Any]) -> "Model":
+        """The same model, with other values for those of its `hyper` that are given."""
+        hyper = {name: float(values.get(name, value)) for name, value in self.hyper.items()}
+        return self if hyper == self.hyper else replace(self, hyper=hyper)
+
+    # Pure functions of one run, which compiled code calls. They convert and check nothing but the loss's shape.
+
+    def objective(self, params: Params, hyper: Hyper, rows: Any, m: Array, key: Array | None = None) -> Array:
+        """J, from the rows (X, y, w) whose weights add up to m."""
+        loss_sum = self.loss_sum(params, hyper, *rows, key)
+        return parts.form_cost(loss_sum, self.part("penalty", hyper, params), hyper["l2"], m)
+
+    def loss_sum(self, params: Params, hyper: Hyper, X: Array, y: Array, w: Array, key: Array | None = None) -> Array:
+        """Σ w·loss over some rows."""
+        return jnp.sum(w * self.losses(self.part("scores", {**hyper, "key": key}, params, X), y, hyper))
+
+    def losses(self, z: Array, y: Array, hyper: Hyper) -> Array:
+        """The loss of each row. A loss for each of several targets is summed over them."""
+        losses = self.part("loss", hyper, z, y)
+        if jnp.shape(losses) not in (y.shape, y.shape[:1]):
             raise InputError(
-                f"The {self.name} model's loss must give one number per row, shape {y.shape}, "
+                f"The {self.name} model's loss must give one number per row, shape {y.shape[:1]}, "
                 f"but gave shape {jnp.shape(losses)}. Leave the sum or mean over rows to jaxml."
             )
-        return losses
+        return losses.sum(axis=range(1, losses.ndim)) if losses.ndim > 1 else losses
+
+    def part(self, name: str, hyper: Hyper, *args: Any) -> Any:
+        """Call one of the model's functions, with the keywords that it takes."""
+        return getattr(self, name)(*args, **{keyword: hyper.get(keyword) for keyword in self._keywords[name]})
+
+    # For users
+
+    def initial_params(
+        self, features: Any, classes: int | None = None, seed: int = 0, targets: int | None = None
+    ) -> Params:
+        """The model's own starting point, in float64. Only a "multiclass" model needs `classes`."""
+        if self.rules.has_classes and not self.rules.one_score and classes is None:
+            raise InputError(f"The {self.name} model has an output for each class, so say how many classes there are.")
+        outputs = None if self.rules.one_score else classes if self.rules.has_classes else targets
+        with full_precision(), jax.ensure_compile_time_eval():
+            params = self.init(np.random.default_rng(seed), features, outputs)
+            return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)
 
     def cost(self, params: Params, X: Any, y: Any, l2: ArrayLike = 0.0, weights: Any = None) -> Any:
         """J at these parameters, jit-compiled."""
-        return self._evaluate(_cost, params, X, y, l2, weights)
+        return calls.cost(self, params, X, y, l2, weights)
 
     def gradient(self, params: Params, X: Any, y: Any, l2: ArrayLike = 0.0, weights: Any = None) -> Params:
         """∇J from jax.grad."""
-        return self._evaluate(_gradient, params, X, y, l2, weights)
+        return calls.on_all_rows(calls.gradient, self, params, X, y, l2, weights)
 
     def gradient_by_hand(self, params: Params, X: Any, y: Any, l2: ArrayLike = 0.0) -> Params:
         """∇J from the formula derived on paper."""
         if self.by_hand is None:
             raise InputError(f"The {self.name} model has no hand-derived gradient. Give one as Model(by_hand=...).")
-        return self._evaluate(_gradient_by_hand, params, X, y, l2, None)
+        return calls.on_all_rows(calls.gradient_by_hand, self, params, X, y, l2, None)
 
     def predict(self, params: Params, X: Any) -> Any:
         """Predicted values, or encoded labels: 1 where P(y = 1) ≥ 0.5, or the number of the likeliest class."""
-        return _by_blocks(_predict, self, *self._conform(params, X)[:2])
+        answers = self.answers(params, X)
+        return likeliest(answers) if self.rules.has_classes else answers
 
     def predict_proba(self, params: Params, X: Any) -> Any:
         """(m, K) probabilities, a column for each class; K is 2 for a binary model."""
-        if self.task == "regression":
+        if not self.rules.has_classes:
             raise InputError(f"The {self.name} model predicts numbers, not classes. Use predict.")
-        return _by_blocks(_predict_proba, self, *self._conform(params, X)[:2])
+        return self.answers(params, X)
 
-    def _conform(self, params: Params, X: Any) -> tuple[Params, Any, tuple[int, ...]]:
-        """Parameters and X as arrays that fit each other, and the shape of their scores."""
-        X = arrays.as_matrix(X)
-        params = as_params(params, _template(self, X.shape[1]))
-        leaves, structure = jax.tree.flatten(params)
-        try:
-            return params, X, _scores_shape(self, structure, tuple(leaf.shape for leaf in leaves), X.shape)
-        except (TypeError, ValueError, IndexError) as error:
-            raise InputError(
-                f"Parameters of shape {shapes(params)} do not fit the {self.name} model on X of shape "
-                f"{X.shape}. {arrays.ONES_ADVICE}"
-            ) from error
+    def answers(self, params: Params, X: Any) -> Any:
+        """Predicted values for a regression, and (m, K) probabilities for a classifier."""
+        return calls.answers(self, params, X)
 
-    def _evaluate(self, function: Callable, params: Params, X: Any, y: Any, l2: Any, weights: Any) -> Any:
-        params, X, scores_shape = self._conform(params, X)
-        y = arrays.one_per_row(arrays.as_numbers(y, "y"), len(X), "y")
-        l2 = arrays.as_numbers(l2, "l2")
-        if l2.ndim:
-            raise InputError(f"l2 must be one number here, but has shape {l2.shape}. jaxml.train takes a list.")
-        if self.task != "regression" and not arrays.is_traced(y):
-            classes = 2 if self.task == "binary" else scores_shape[-1]
-            if (stray := y[~np.isin(y, np.arange(classes))]).size:
-                raise InputError(
-                    f"y holds the label {stray[0]:g}, but these parameters need labels from 0 to {classes - 1}. "
-                    "Encode them with np.unique(y, return_inverse=True), or let jaxml.train do it."
-                )
-        return _call(function, self, params, X, y, l2, arrays.as_weights(weights, len(X)))
+    # For the compiler
 
+    @cached_property
+    def is_built_in(self) -> bool:
+        return all(is_ours(part) for name in _PARTS if (part := getattr(self, name)) is not None)
 
-def _call(function: Callable, model: Model, *args: Any) -> Any:
-    """Run in float64 and return NumPy, or, inside a transformation, stay in the precision of what is traced."""
-    if traced := [leaf for leaf in jax.tree.leaves(args) if arrays.is_traced(leaf)]:
-        dtype = jnp.result_type(*traced)
-        with jax.default_matmul_precision("highest"):
-            return function(model, *jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), args))
-    with full_precision(), jax.core.eval_context():
-        answer = function(model, *jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), args))
-        return jax.tree.map(lambda leaf: np.array(leaf)[()], answer)
+    @cached_property
+    def description(self) -> str:
+        assert self.is_built_in or self.traced_as, "a model of one's own is pinned before it is compiled"
+        return self.traced_as or describe([self.task, *(getattr(self, name) for name in _PARTS)])
 
+    def pinned(self, uses: Callable, *args: Any) -> "Model":
+        """A copy that the compiler knows by what uses(model, *args) computes now, if any part is a user's own."""
+        if self.is_built_in:
+            return self
+        copy = replace(self)
+        object.__setattr__(
+            copy, "traced_as", fingerprint(lambda *args: uses(self, *args), *args) + repr(self.structure)
+        )
+        return copy
 
-def _by_blocks(function: Callable, model: Model, params: Params, X: Any) -> Any:
-    """`_call` on blocks of rows that stay in cache. Their length is a power of two, so few shapes are ever compiled."""
-    if arrays.is_traced(params, X):
-        return _call(function, model, params, X)
-    size = 1 << min(len(X) - 1, NUMBERS_A_BLOCK // (2 * X.shape[1] + 2) | 255).bit_length()
-    block, parts = np.empty((size, X.shape[1])), []
-    for start in range(0, len(X), size):
-        rows = np.asarray(X[start : start + size])
-        if len(rows) < size:
-            block[: len(rows)], block[len(rows) :] = rows, rows[0]
-        parts.append(_call(function, model, params, rows if len(rows) == size else block)[: len(rows)])
-    return np.concatenate(parts)
+    @cached_property
+    def _keywords(self) -> dict[str, tuple[str, ...]]:
+        def taken_by(name: str) -> tuple[str, ...]:
+            offered = [*self.hyper, "key"] if name == "scores" else list(self.hyper)
+            if not offered or getattr(self, name) is None:
+                return ()
+            parameters = inspect.signature(getattr(self, name)).parameters
+            takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+            return tuple(each for each in offered if each in parameters or (takes_any and each != "key"))
 
-
-@lru_cache(maxsize=32)
-def _template(model: Model, features: int) -> Params:
-    return model.initial_params(features, classes=2)
-
-
-@lru_cache(maxsize=256)
-def _scores_shape(model: Model, structure: Any, leaves: tuple, X: tuple[int, ...]) -> tuple[int, ...]:
-    def abstract(shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(shape, np.float32)
-
-    if [len(shape) for shape in leaves] != [leaf.ndim for leaf in jax.tree.leaves(_template(model, X[1]))]:
-        raise ValueError("an array of parameters has the wrong number of axes")
-    return jax.eval_shape(model.scores, structure.unflatten(map(abstract, leaves)), abstract(X)).shape
-
-
-_compiled = partial(jax.jit, static_argnums=0)
-
-
-@_compiled
-def _cost(model: Model, params: Params, X: Array, y: Array, l2: Array, w: Array) -> Array:
-    return parts.form_cost(model.loss_sum(params, X, y, w), model.penalty(params), l2, w.sum())
-
-
-_gradient = _compiled(jax.grad(_cost, argnums=1))
-
-
-@_compiled
-def _gradient_by_hand(model: Model, params: Params, X: Array, y: Array, l2: Array, w: Array) -> Params:
-    assert model.by_hand is not None
-    return model.by_hand(params, X, y, l2)
-
-
-@_compiled
-def _predict(model: Model, params: Params, X: Array) -> Array:
-    h = model.response(model.scores(params, X))
-    if model.task == "regression":
-        return h
-    return (h >= 0.5).astype(int) if model.task == "binary" else h.argmax(axis=1)
-
-
-@_compiled
-def _predict_proba(model: Model, params: Params, X: Array) -> Array:
-    h = model.response(model.scores(params, X))
-    return jnp.stack([1 - h, h], axis=1) if model.task == "binary" else h
+        return {name: taken_by(name) for name in _PARTS}

@@ -1,5 +1,6 @@
 """The pieces that the course's models share, and the one place where the cost J is formed."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import jax
@@ -7,7 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxml.models.structure import LINEAR, QUADRATIC, declares
+
 Params: TypeAlias = Any  # a pytree of arrays
+Hyper: TypeAlias = Mapping[str, Any]  # the traced settings by name, such as learning_rate and l2
 Numbers: TypeAlias = Any  # a JAX array inside compiled code, a NumPy array on the host
 
 
@@ -16,14 +20,22 @@ def affine(theta: Array, columns: Array) -> Array:
     return theta[..., :1] + theta[..., 1:] @ columns
 
 
+@declares(LINEAR)
 def linear_scores(theta: Array, X: Array) -> Array:
     """z = θ₀ + X·θ[1:]: (m,) for theta (n+1,), and (m, K) for K rows of parameters."""
     return affine(theta, X.T).T
 
 
-def zeros(rng: np.random.Generator, n: int, classes: int | None) -> np.ndarray:
-    """θ = 0: one vector, or a row for each class."""
-    return np.zeros(n + 1 if classes is None else (classes, n + 1))
+def host_scores(theta: np.ndarray, X: Any) -> np.ndarray:
+    """The same scores from NumPy, in float64, for X that is dense or sparse."""
+    theta = np.asarray(theta, np.float64)
+    with np.errstate(all="ignore"):
+        return X @ theta[..., 1:].T + theta[..., 0]
+
+
+def zeros(rng: np.random.Generator, n: int, outputs: int | None) -> np.ndarray:
+    """θ = 0: one vector, or a row for each class or target."""
+    return np.zeros(n + 1 if outputs is None else (outputs, n + 1))
 
 
 def without_bias(theta: Array) -> Array:
@@ -31,11 +43,7 @@ def without_bias(theta: Array) -> Array:
     return jnp.where(jax.lax.broadcasted_iota(np.int32, theta.shape, theta.ndim - 1) > 0, theta, 0)
 
 
-def half_sum_of_squares(params: Params) -> Array:
-    """½·Σθ² over every array of parameters, leaving out entry 0 of the last axis: the bias."""
-    return sum(jnp.sum(without_bias(jnp.atleast_1d(theta)) ** 2) for theta in jax.tree.leaves(params)) / jnp.array(2.0)
-
-
+@declares(QUADRATIC)
 def squared_error(z: Array, y: Array) -> Array:
     """½·(z − y)²."""
     return (z - y) ** 2 / 2

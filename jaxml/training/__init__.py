@@ -1,9 +1,14 @@
-"""One training loop for every model, optimizer and device. It knows `Model` and arrays: no file and no terminal."""
+"""One training loop for every model, solver and device. It knows `Model` and arrays: no file and no terminal.
 
-from jaxml.training.api import Fold, LearningCurve, cross_validate, learning_curve, stable_rate, train
+Read train.py, loop.py and stopping.py first. docs/architecture.md walks through them.
+"""
+
 from jaxml.training.monitor import Interrupted, Monitor, Progress
 from jaxml.training.result import Result, Run
-from jaxml.training.settings import Settings
+from jaxml.training.selection.folds import Fold, cross_validate
+from jaxml.training.selection.learning_curve import LearningCurve, learning_curve
+from jaxml.training.selection.stable_rate import stable_rate
+from jaxml.training.train import train
 
 __all__ = [
     "Fold",
@@ -13,7 +18,6 @@ __all__ = [
     "Progress",
     "Result",
     "Run",
-    "Settings",
     "cross_validate",
     "learning_curve",
     "stable_rate",

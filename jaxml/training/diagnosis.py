@@ -1,91 +1,109 @@
-"""Say what went wrong with a fit, and what to change."""
+"""After the loop: check that a run that looks converged is at the optimum, and say what went wrong with the others."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from jaxml.errors import listed
-from jaxml.training.curvature import stable_rate_at
-from jaxml.training.exact import row_space
-from jaxml.training.problem import Problem
+from jaxml.models.parts import host_scores
+from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE
+from jaxml.notice import Notice
+from jaxml.settings import groups_by
+from jaxml.training import stopping
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.notices import DigitsLost, Diverged, OutOfSteps, RankDeficient, Separable, Stalled
 from jaxml.training.result import Result
-from jaxml.training.separation import separating_direction
-from jaxml.training.settings import Settings
+from jaxml.training.selection.stable_rate import starting_stable_rate
+from jaxml.training.solver import DETERMINISTIC, TO_THE_END, End, Point
+from jaxml.training.solvers.newton import Minimizer, Newton, separable_along
+
+NEAR_ENOUGH = {"float64": 1e-6, "float32": 1e-4}  # to the optimum's cost, as a share of it
+CHECK_STEPS = 200
 
 
-def starting_stable_rate(problem: Problem, settings: Settings) -> float:
-    """At the first seed's start and the smallest λ."""
-    start = problem.start(int(np.ravel(settings.seed)[0]), settings.init)
-    return stable_rate_at(problem, start, float(np.min(settings.l2)))
+def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
+    """A small gradient can hide a long, flat valley. So Newton's method goes on from the best run of each cost."""
+    model, solver = data.model, grid.solver
+    at_optimum, diverged = result.status == "converged", result.status == "diverged"
+    notices: list[Notice] = []
+    has_own_penalty = any(setting.section == "model" for setting in solver.settings)
+    if {LINEAR, RIDGE, CONVEX} <= model.structure and not has_own_penalty:
+        minimizer = None
+        for group in groups_by(result.settings, [setting.name for setting in model.settings]):
+            if not (group := group[~diverged[group]]).size:
+                continue
+            lowest = group[result.cost[group].argmin()]
+            may_separate = LOG_LOSS in model.structure and result.l2[lowest] == 0
+            if may_separate and _classes_every_row_rightly(result.params[lowest], result.cost[lowest], data):
+                at_optimum[group] = False
+                notices.append(separable_along(result.params[lowest], data))
+            elif at_optimum[group].any() or (may_separate and solver.seeks_optimum):
+                minimizer = minimizer or Minimizer(data)
+                at_optimum[group] &= _are_near_optimum(minimizer, result, group, lowest, grid, notices)
+    if solver.seeks_optimum and CONVEX in model.structure and not (grid.patience or data.options.halving or notices):
+        notices += _why_short(result.steps[~at_optimum & ~diverged], result.execution.dtype, data, grid)
+    return replace(result, status=stopping.status(diverged, at_optimum)).noting(*notices)
 
 
-def diagnosed(result: Result, problem: Problem, settings: Settings) -> Result:
-    """The result with its warnings."""
-    warnings = []
-    diverged = result.status == "diverged"
-    if diverged.all() or (diverged.any() and not settings.searches):  # a search tries too large a rate on purpose
-        if result.stable_rate is None and settings.optimizer == "gd":
-            result = replace(result, stable_rate=starting_stable_rate(problem, settings))
-        warnings.append(_divergence(result, problem, settings.optimizer == "gd"))
-    to_optimum = settings.optimizer in ("exact", "lbfgs") and problem.moments.root is not None
-    if to_optimum and (result.l2 == 0).any() and result.params is not None:
-        warnings += _dependence(problem, _names(problem, settings))
-    result = replace(result, warnings=tuple(warnings))
-    return result if result.params is None else with_separation(result, problem, settings)
+def _are_near_optimum(
+    minimizer: Minimizer, result: Result, group: np.ndarray, lowest: int, grid: Grid, notices: list[Notice]
+) -> np.ndarray:
+    data, hyper = minimizer.data, {name: values[lowest] for name, values in result.settings.items()}
+    share = max(NEAR_ENOUGH[result.execution.dtype], grid.tolerance or 0)
+    *points, end = minimizer.minimize(result.params[lowest], hyper, CHECK_STEPS, share / 10)
+    assert isinstance(end, End) and isinstance(points[-1], Point)
+    for notice in end.notices:
+        if isinstance(notice, Separable | DigitsLost):
+            notices.append(notice)
+            return np.zeros(len(group), bool)
+        if isinstance(notice, RankDeficient) and grid.solver.seeks_optimum:
+            notices.append(replace(notice, is_minimum_norm=False))
+    # An optimum of nearly zero is measured against the cost of a fit that has learned nothing.
+    optimum, n = points[-1].cost, data.features
+    idle = (
+        (data.summary.deviation[n:] ** 2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
+    )
+    return result.cost[group] - optimum <= share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
 
 
-def with_separation(result: Result, problem: Problem, settings: Settings) -> Result:
-    """If the classes are separable, no unpenalised run has converged, and a last warning says why."""
-    model, usable = problem.model, (result.l2 == 0) & np.isfinite(result.scores)
-    if problem.classes is None or not (model.has_linear_scores and model.convex and usable.any()):
-        return result
-    lowest = result[int(np.where(usable, result.cost, np.inf).argmin())]
-    direction = separating_direction(problem, lowest.params, lowest.cost, settings.optimizer == "lbfgs")
-    if direction is None:
-        return result
-    warnings = *result.warnings, _separation(direction, problem, _names(problem, settings))
-    return replace(result, separable=True, status=np.where(usable, "unconverged", result.status), warnings=warnings)
+def _classes_every_row_rightly(theta: np.ndarray, cost: float, data: TrainingData) -> bool:
+    """Whether each row's own class has a positive score, and every other class a negative one."""
+
+    def holds_for(some: slice) -> bool:
+        X, y, _ = data.rows.on_host(some)
+        z = host_scores(np.atleast_2d(theta), X)
+        own = y[:, None] == (np.arange(len(theta)) if theta.ndim == 2 else 1)
+        return bool((np.where(own, z, -z) > 0).all())
+
+    return holds_for(slice(0, None, max(len(data.rows) // 256, 1))) and holds_for(slice(None))
 
 
-def _names(problem: Problem, settings: Settings) -> Sequence[str]:
-    return settings.names or [f"X[:, {column}]" for column in range(problem.features)]
-
-
-def _divergence(result: Result, problem: Problem, plain_descent: bool) -> str:
-    diverged = result.take(result.status == "diverged")
-    first = diverged[int(np.nan_to_num(diverged.learning_rate).argmin())]
-    rate = "" if np.isnan(first.learning_rate) else f" with rate {first.learning_rate:.4g}"
-    text = f"The run{rate} diverged at step {first.steps:,}"
-    text += f", and {len(diverged) - 1:,} more of the {len(result):,} did too." if len(diverged) > 1 else "."
-    if plain_descent and result.stable_rate is not None and np.isfinite(result.stable_rate):
-        text += f" At the start, gradient descent is stable for rates below {result.stable_rate:.3g}"
-        text += "." if first.learning_rate > result.stable_rate else ", but later steps bear less."
-    size = np.hypot(problem.moments.mean, problem.moments.deviation)[:-1]
-    if size.size and size.max() > 5:
-        return f"{text} Standardize the features to allow larger rates."
-    return f"{text} Use a smaller rate." if rate and len(diverged) == len(result) else text
-
-
-def _dependence(problem: Problem, names: Sequence[str]) -> list[str]:
-    basis, dependent = row_space(problem.moments)
-    if not dependent.size:
+def _why_short(steps: np.ndarray, dtype: str, data: TrainingData, grid: Grid) -> list[Notice]:
+    if not steps.size or not grid.steps:
         return []
-    return [
-        f"The features are rank deficient (rank {basis.shape[1] + 1} for {problem.features + 1} parameters): "
-        f"{listed([names[column] for column in dependent])} {'is' if len(dependent) == 1 else 'are'} constant or "
-        "determined by other columns. Many fits are equally good, and this is the minimum-norm one. "
-        "Drop columns or set l2 to make it unique."
-    ]
+    if steps.max() >= grid.steps - 30:  # a line search may have turned the last few down
+        return [OutOfSteps(grid.steps)]
+    can_use_newton = Newton.needs <= data.model.structure | data.job | {DETERMINISTIC, TO_THE_END}
+    return [Stalled(grid.solver.name, dtype, "newton" if can_use_newton and not grid.solver.takes("l1") else None)]
 
 
-def _separation(direction: np.ndarray, problem: Problem, names: Sequence[str]) -> str:
-    assert problem.classes is not None
-    strength = np.abs(np.atleast_2d(direction)[:, 1:]) * problem.moments.deviation[:-1]
-    by_column = strength.max(axis=0)
-    columns = [names[column] for column in np.argsort(-by_column) if by_column[column] > 0.1 * by_column.max(initial=0)]
-    return (
-        f"The classes are separable{f' by {listed(columns)}' if columns else ''}, wholly or in part, "
-        "so with l2 = 0 no finite optimum exists: the weights grow for as long as training goes on. "
-        "A positive l2 gives one."
+def explained(result: Result, data: TrainingData, grid: Grid) -> Result:
+    """With advice on any runs that diverged. A search for a rate tries too large a one on purpose, and gets none."""
+    diverged = result.status == "diverged"
+    if not diverged.any() or (grid.searches("learning_rate") and not diverged.all()):
+        return result
+    if result.stable_rate is None and grid.solver.follows_gradient:
+        result = replace(result, stable_rate=starting_stable_rate(data, grid))
+    first = np.flatnonzero(diverged)[np.nan_to_num(result.learning_rate[diverged]).argmin()]
+    rate, stable = float(result.learning_rate[first]), result.stable_rate if grid.solver.follows_gradient else None
+    size = np.hypot(data.summary.mean, data.summary.deviation)[: data.features]
+    return result.noting(
+        Diverged(
+            None if np.isnan(rate) else rate,
+            int(result.steps[first]),
+            int(diverged.sum()),
+            len(result),
+            stable if stable is not None and np.isfinite(stable) else None,
+            features_are_large=bool(size.max(initial=0) > 5),
+        )
     )

@@ -1,6 +1,6 @@
 """What training returns: NumPy arrays with one entry a run, and the rule that picks the best."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, NamedTuple
@@ -11,15 +11,19 @@ import numpy as np
 from jaxml.errors import InputError, NoBestRunError, counted
 from jaxml.models import Model
 from jaxml.models.parts import Params, identity
+from jaxml.notice import Notice
+from jaxml.settings import ChosenBy, Setting, groups_by, undecidable
+from jaxml.text_table import TextTable
+from jaxml.training.notices import Separable
 
 HISTORIES = ("history", "validation_history", "params_history")
-_IN_A_ROW = ("learning_rate", "l2", "seed", "status", "steps", "cost")
-PER_RUN = (*_IN_A_ROW, "params", "validation_loss", "fold_losses", "fold_params", *HISTORIES)
+PER_RUN = ("settings", "status", "steps", "cost", "params", "validation_loss", "fold_losses", "fold_params", *HISTORIES)
+ALWAYS_SHOWN = ("learning_rate", "l2", "seed")
 ROWS_SHOWN = 24
 
 
 class Execution(NamedTuple):
-    """How and where a result was computed."""
+    """How and where a result was computed. `plan` is the backend's as data, and `path` says it in words."""
 
     optimizer: str
     dtype: str
@@ -27,10 +31,38 @@ class Execution(NamedTuple):
     path: str
     compile_seconds: float
     run_seconds: float
+    plan: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a run has of its own in a result that joins several models, features or batch sizes."""
+
+    model: Model
+    to_features: Callable[[Any], Any]
+    history_steps: np.ndarray
+
+
+class _Named:
+    """The three settings that every run has."""
+
+    settings: Mapping[str, Any]
+
+    @property
+    def learning_rate(self) -> Any:
+        return self.settings["learning_rate"]
+
+    @property
+    def l2(self) -> Any:
+        return self.settings["l2"]
+
+    @property
+    def seed(self) -> Any:
+        return self.settings["seed"]
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
+class Run(_Named):
     """One run of a result. Its fields are the result's, without the leading axis."""
 
     index: int
@@ -38,9 +70,8 @@ class Run:
     classes: np.ndarray | None
     to_features: Callable[[Any], Any]
     history_steps: np.ndarray
-    learning_rate: float
-    l2: float
-    seed: int
+    shown: tuple[str, ...]
+    settings: dict[str, Any]
     status: str
     steps: int
     cost: float
@@ -68,13 +99,13 @@ class Run:
 
     def row(self) -> dict[str, Any]:
         """The run as a row of a table. A setting that does not apply is None."""
-        rate = None if np.isnan(self.learning_rate) else self.learning_rate
-        row = {"learning_rate": rate} | {name: getattr(self, name) for name in _IN_A_ROW[1:]}
+        row = {name: None if (value := self.settings[name]) != value else value for name in self.shown}
+        row |= {"status": self.status, "steps": self.steps, "cost": self.cost}
         if self.validation_loss is not None:
             row["validation_loss"] = self.validation_loss
         if self.fold_losses is not None:
             with np.errstate(all="ignore"):
-                row["fold_spread"] = float(self.fold_losses.std(ddof=1))
+                row["fold_spread"] = float(self.fold_losses.std(ddof=1)) if len(self.fold_losses) > 1 else None
         return row
 
     def __repr__(self) -> str:
@@ -82,25 +113,29 @@ class Run:
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class Result(_Named):
     """Runs in the order of the grid. `result[i]` is one of them, and `result.best` the one to use.
 
+    settings:           each setting by name. Where one does not apply to a run, it is NaN or None.
+    listed:             the settings that were given as lists, which the table shows beside the rate, λ and seed.
     status:             "converged", "unconverged" or "diverged".
     steps:              the updates behind `params`; for a diverged run, the step at which it was stopped.
     cost:               J at `params`.
+    params:             with a leading axis of runs; or, if their shapes differ, an array that holds each run's own.
     history:            (runs, points): J after each of `history_steps` updates. Once a run has stopped, it repeats
                         the last cost if the run converged, and is NaN if not.
     validation_loss:    the mean loss on held-out rows, with no penalty; `validation_history` has it at each point.
     fold_losses:        (runs, folds), from `cross_validate`, which averages the rest over folds. In place of
                         `params` it has `fold_params`, a list with those of each fold.
     stable_rate:        2 / the top curvature at the start, if a search or a diverged run called for it.
+    notices:            what to look into, as data; `warnings` has the same in words.
     """
 
     model: Model
     classes: np.ndarray | None
-    learning_rate: np.ndarray
-    l2: np.ndarray
-    seed: np.ndarray
+    settings: dict[str, np.ndarray]
+    declared: Mapping[str, Setting]
+    listed: tuple[str, ...]
     status: np.ndarray
     steps: np.ndarray
     cost: np.ndarray
@@ -114,29 +149,64 @@ class Result:
     fold_params: Params = None
     params_history: Params = None
     stable_rate: float | None = None
-    separable: bool = False  # the cost has no finite optimum at λ = 0
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     to_features: Callable[[Any], Any] = identity  # from the rows that a run is asked to predict for, to X
+    origins: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.status)
 
     def __getitem__(self, index: int) -> Run:
         index = range(len(self))[index]
-        entries = {name: jax.tree.map(lambda a: a[index], getattr(self, name)) for name in PER_RUN}
-        plain = {k: v.item() if isinstance(v, np.generic) and k != "params" else v for k, v in entries.items()}
-        return Run(index, self.model, self.classes, self.to_features, self.history_steps, **plain)
+        entries = {name: _indexed(getattr(self, name), index) for name in PER_RUN}
+        plain = {name: value if name == "params" else _plain(value) for name, value in entries.items()}
+        plain["settings"] = {name: _plain(value) for name, value in entries["settings"].items()}
+        origin: Any = self if self.origins is None else self.origins[index]
+        if origin is not self:
+            own = np.isin(self.history_steps, origin.history_steps)
+            plain |= {name: _indexed(plain[name], own) for name in HISTORIES}
+        model = origin.model.with_hyper(plain["settings"])
+        return Run(index, model, self.classes, origin.to_features, origin.history_steps, self.shown, **plain)
 
     def __iter__(self) -> Iterator[Run]:
         return (self[index] for index in range(len(self)))
 
     def take(self, runs: Any) -> "Result":
         """A result with only these runs, given as indices or a mask."""
-        return replace(self, **{name: jax.tree.map(lambda a: a[runs], getattr(self, name)) for name in PER_RUN})
+        return replace(self, **{name: _indexed(getattr(self, name), runs) for name in (*PER_RUN, "origins")})
+
+    def predicting_from(self, to_features: Callable[[Any], Any]) -> "Result":
+        """With runs that put the rows that they are asked about through this function first."""
+        origins = self.origins
+        if origins is not None:
+            changed = {origin: replace(origin, to_features=to_features) for origin in set(origins)}
+            origins = np.array([changed[origin] for origin in origins])
+        return replace(self, to_features=to_features, origins=origins)
+
+    def noting(self, *notices: Notice) -> "Result":
+        """With these notices too, each once."""
+        return replace(self, notices=tuple(dict.fromkeys([*self.notices, *notices]))) if notices else self
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(map(str, self.notices))
+
+    @property
+    def separable(self) -> bool:
+        """Whether the cost was found to have no finite optimum at λ = 0."""
+        return any(isinstance(notice, Separable) for notice in self.notices)
 
     @property
     def device(self) -> str:
         return self.execution.device
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*ALWAYS_SHOWN, *(name for name in self.listed if name in self.settings)]))
+
+    def varying(self) -> list[str]:
+        """The settings in its table that differ between runs."""
+        return [name for name in self.shown if len(groups_by(self.settings, [name])) > 1]
 
     @property
     def selected_by(self) -> str:
@@ -145,26 +215,36 @@ class Result:
         return "validation loss" if self.fold_losses is None else "cross-validated loss"
 
     @property
-    def scores(self) -> np.ndarray:
-        """What the runs are ranked by, lowest first. A diverged run scores infinity."""
-        scores = self.cost if self.validation_loss is None else self.validation_loss
-        return np.where((self.status == "diverged") | np.isnan(scores), np.inf, scores)
+    def rank_by(self) -> np.ndarray:
+        """What the runs are ranked by, lowest first. It is infinite for a diverged run."""
+        values = self.cost if self.validation_loss is None else self.validation_loss
+        return np.where((self.status == "diverged") | np.isnan(values), np.inf, values)
+
+    def incomparable(self) -> list[str]:
+        """The settings in which its runs differ, and across which `rank_by` means nothing."""
+        names = undecidable(self.declared, self.validation_loss is not None)
+        return [name for name in names if len(groups_by(self.settings, [name])) > 1]
 
     @property
     def best(self) -> Run:
         """The run with the lowest held-out loss or, with no held-out rows, training cost. A tie goes to the first."""
-        if np.isinf(self.scores).all():
+        if np.isinf(self.rank_by).all():
             raise NoBestRunError(" ".join(["No run can be used: every one diverged.", *self.warnings]))
-        if self.validation_loss is None and len(np.unique(self.l2)) > 1:
+        for name in self.incomparable() if len(self) > 1 else ():
+            if self.declared[name].chosen_by is ChosenBy.NOTHING:
+                raise NoBestRunError(
+                    f"Each value of {name} gives another loss, so their runs cannot be ranked against each other. "
+                    f"result.take(result.settings[{name!r}] == value).best is the best for one value."
+                )
             raise NoBestRunError(
-                "Training cost cannot choose among values of l2, because the smallest always wins. "
+                f"Training cost cannot choose among values of {name}, because the freest model always wins. "
                 "Pass validation=(X, y) or use cross_validate; result[i] gives any one run."
             )
-        return self[int(self.scores.argmin())]
+        return self[int(self.rank_by.argmin())]
 
     def table(self) -> list[dict[str, Any]]:
         """A dict for each run."""
-        return [run.row() for run in replace(self, params=None, params_history=None)]
+        return [run.row() for run in replace(self, params=None, fold_params=None, params_history=None, origins=None)]
 
     def to_frame(self) -> Any:
         """The table as a pandas DataFrame."""
@@ -172,29 +252,31 @@ class Result:
 
         return pd.DataFrame(self.table())
 
-    def _cells(self) -> list[list[str]]:
+    def _text_table(self) -> TextTable:
         shown = np.unique(np.linspace(0, len(self) - 1, ROWS_SHOWN).round().astype(int))
-        rows = [{"run": int(index)} | self[index].row() for index in np.union1d(shown, [self.scores.argmin()])]
-        names = [name for name, value in rows[0].items() if value is not None]
-        return [
-            names,
-            *([f"{row[n]:.6g}" if isinstance(row[n], float) else str(row[n]) for n in names] for row in rows),
-        ]
+        rows = [{"run": int(index)} | self[index].row() for index in np.union1d(shown, [self.rank_by.argmin()])]
+        names = [name for name in rows[0] if any(row[name] is not None for row in rows)]
 
-    def _title(self) -> str:
-        count = counted(len(self), "run")
-        return f"{count} of the {self.model.name} model, by {self.execution.optimizer} on the {self.device.upper()}"
+        def cell(value: Any) -> str:
+            return f"{value:.6g}" if isinstance(value, float) else "-" if value is None else str(value)
+
+        how = f"by {self.execution.optimizer} on the {self.device.upper()}"
+        title = f"{counted(len(self), 'run')} of the {self.model.name} model, {how}"
+        return TextTable(title, names, [[cell(row[name]) for name in names] for row in rows])
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in cells]
-        return "\n".join([self._title(), *lines, *self.warnings])
+        return "\n".join([self._text_table().as_text(), *self.warnings])
 
     def _repr_html_(self) -> str:
-        header, *rows = self._cells()
-        lines = ["".join(f"<th>{cell}</th>" for cell in header)]
-        lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
-        table = "".join(f"<tr>{line}</tr>" for line in lines)
-        notes = "".join(f"<p>{escape(warning)}</p>" for warning in self.warnings)
-        return f"<table><caption>{escape(self._title())}</caption>{table}</table>{notes}"
+
+        return self._text_table().as_html() + "".join(f"<p>{escape(warning)}</p>" for warning in self.warnings)
+
+
+def _indexed(tree: Any, index: Any) -> Any:
+    if tree is None or isinstance(tree, np.ndarray):
+        return None if tree is None else tree[index]
+    return jax.tree.map(lambda array: array[index], tree)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

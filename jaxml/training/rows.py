@@ -1,13 +1,18 @@
-"""Weighted rows, and the passes over them that are made in float64."""
+"""Weighted rows: as compiled code takes them, and as they are held before it runs."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from math import ceil, prod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jaxml import arrays
 from jaxml.cores import CACHED_NUMBERS, in_parallel, row_blocks, single_threaded_blas
-from jaxml.training import resident
+from jaxml.errors import InputError
+from jaxml.moments import Moments
 
-SAFE_CONDITION = 1e4  # a Gram matrix this well conditioned keeps 12 digits
+ALIGNMENT = 64  # bytes; XLA uses a host array in place only if it starts on such a boundary
+MAX_PADDED_ENTRIES = 200_000_000
 
 
 class Rows(NamedTuple):
@@ -15,108 +20,145 @@ class Rows(NamedTuple):
     y: Any
     w: Any
 
-    @property
-    def device(self) -> Any:
-        """The GPU on which they were given and have stayed, or None."""
-        return self.X.array.device if isinstance(self.X, resident.Resident) else None
 
+class Blocks(NamedTuple):
+    """Rows in blocks of one length, so that each array is (blocks, rows in a block, ...).
 
-class Moments(NamedTuple):
-    """Weighted statistics of the columns of [X y]. With `root`, rootᵀ·root is their centred sum of products."""
-
-    weight: float
-    mean: np.ndarray
-    deviation: np.ndarray
-    root: np.ndarray | None
-
-    @property
-    def varies(self) -> np.ndarray:
-        """Which columns differ from a constant by more than rounding."""
-        return self.deviation > 1e-14 * np.abs(self.mean)
-
-
-def moments(rows: Rows, with_root: bool) -> Moments:
-    """One pass over the rows, or two if a root is wanted and they are ill conditioned. NaN in gives NaN out."""
-    (m, n), weight = rows.X.shape, float(rows.w.sum())
-    sample = slice(None, None, max(m // 64, 1))
-    with np.errstate(all="ignore"), single_threaded_blas(with_root and m * n > CACHED_NUMBERS):
-        # Sums are taken about a point among the rows, so that a large mean cancels no digits.
-        near = np.append(np.median(rows.X[sample], axis=0), np.median(rows.y[sample])).astype(np.float64)
-        gram = with_root and m > n + 1
-        if rows.device:
-            shares = resident.sums(rows, near, gram)
-        else:
-            shares = in_parallel(lambda blocks: _sums(rows, blocks, near, gram), row_blocks(m, n, n if gram else 1))
-        first, second = (np.sum(parts, axis=0) for parts in zip(*shares, strict=True))
-        offset = first / weight
-        centred = second - (np.outer(first, offset) if gram else first * offset)
-        squares = np.maximum(np.diag(centred) if gram else centred, 0)
-        found = Moments(weight, near + offset, np.sqrt(squares / weight), None)
-        if not with_root or not np.isfinite(squares).all():
-            return found
-        root = _root_of_gram(centred, found.varies) if gram else None
-        return found._replace(root=_root_by_qr(rows, found.mean) if root is None else root)
-
-
-def compress(summary: Moments) -> Rows:
-    """k + 1 rows with the weight, mean and products of the original ones, where k is the rank of the root.
-
-    A squared loss on linear scores depends on nothing else, so the unchanged model has the same cost and gradient.
+    The last block is filled with a real row at weight 0, because a row of zeros could give a NaN gradient.
     """
-    assert summary.root is not None
-    k = len(summary.root)
-    corners = np.linalg.qr(np.ones((k + 1, 1)), mode="complete")[0][:, 1:]  # orthonormal columns that sum to zero
-    with single_threaded_blas(k > 32):
-        table = summary.mean + np.sqrt((k + 1) / summary.weight) * corners @ summary.root
-    return Rows(table[:, :-1], table[:, -1], np.full(k + 1, summary.weight / (k + 1)))
+
+    X: Any
+    y: Any
+    w: Any
+
+    @classmethod
+    def of(cls, rows: Rows, block: int) -> "Blocks":
+        return cls(*(part.reshape(len(part) // block, block, *part.shape[1:]) for part in rows))
+
+    def joined(self) -> Rows:
+        return Rows(*(part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in self))
 
 
-def triangle(matrix: np.ndarray) -> Any:
-    """R of the QR factorization."""
-    return np.linalg.qr(matrix, mode="r")
+@dataclass(frozen=True, eq=False)
+class HeldRows:
+    """Dense rows in NumPy, and the passes over them that are made in float64. Other holders are subclasses."""
+
+    X: Any
+    y: Any
+    w: Any
+    device = None  # the accelerator that holds them
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def features(self) -> int:
+        return prod(self.X.shape[1:])
+
+    @property
+    def width(self) -> int:
+        """The numbers that compiled code reads of each example."""
+        return self.features
+
+    def on_host(self, some: Any = slice(None)) -> Rows:
+        """Some of the rows, as arrays that NumPy can read."""
+        whole = Rows(self.X, self.y, self.w)
+        return whole if some == slice(None) else Rows(*(part[some] for part in whole))
+
+    def weight(self) -> float:
+        return float(self.w.sum())
+
+    def labels(self) -> np.ndarray:
+        return np.unique(self.y)
+
+    def encoded(self, classes: np.ndarray, name: str) -> Self:
+        return replace(self, y=arrays.encode_labels(self.y, classes, name))
+
+    def moments(self, products: bool) -> Moments:
+        """Of the columns of [X y]."""
+
+        def of_share(blocks: list[slice]) -> Moments:
+            with np.errstate(all="ignore"):
+                return Moments.merged([Moments.of(self._table(b).T, self._weights(b), products) for b in blocks])
+
+        m, n = len(self), self.features
+        with np.errstate(all="ignore"), single_threaded_blas(products and m * n > CACHED_NUMBERS):
+            return Moments.merged(in_parallel(of_share, row_blocks(m, n, 4 * n if products else 1)))
+
+    def triangles(self, mean: np.ndarray) -> list[np.ndarray]:
+        """For some shares of the rows, R of the QR factorization of √w·[1, [X y] − mean]."""
+
+        def fold_in(blocks: list[slice]) -> np.ndarray:
+            R: Any = np.empty((0, len(mean) + 1))
+            for block in blocks:
+                table = np.column_stack([np.ones(block.stop - block.start), self._table(block) - mean])
+                R = np.linalg.qr(np.vstack([R, table * np.sqrt(self.w[block])[:, None]]), mode="r")
+            return R
+
+        with single_threaded_blas(len(self) * len(mean) > CACHED_NUMBERS):
+            return in_parallel(fold_in, row_blocks(len(self), len(mean), least=4 * len(mean)))
+
+    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1) -> Blocks:
+        """One of several equal shares of the rows."""
+        start, length = self.share_of(block, share, shares)
+        real, rows = min(length, len(self) - start), Rows(self.X, self.y, self.w)
+        laid = Rows(*(aligned((length, *part.shape[1:]), dtype) for part in rows))
+
+        def copy(slices: list[slice]) -> None:
+            here = slice(slices[0].start, slices[-1].stop)
+            for target, source in zip(laid, rows, strict=True):
+                target[here] = source[start:][here]
+
+        if real:
+            in_parallel(copy, row_blocks(real, self.features))
+        laid.X[real:], laid.y[real:], laid.w[real:] = self.X[0], self.y[0], 0
+        return Blocks.of(laid, block)
+
+    def share_of(self, block: int, share: int, shares: int) -> tuple[int, int]:
+        """Where a share starts, and its length in whole blocks."""
+        length = ceil(len(self) / shares / block) * block
+        return min(share * length, len(self)), length
+
+    def _table(self, block: slice) -> np.ndarray:
+        count, n = block.stop - block.start, self.features
+        table = np.empty((count, n + prod(self.y.shape[1:])))
+        table[:, :n], table[:, n:] = self.X[block].reshape(count, n), self.y[block].reshape(count, -1)
+        return table
+
+    def _weights(self, block: slice) -> np.ndarray | None:
+        return self.w[block] if (self.w[block] != 1).any() else None
 
 
-def _about(rows: Rows, block: slice, centre: np.ndarray) -> np.ndarray:
-    """√w·([X y] − centre) for some rows."""
-    table = np.empty((block.stop - block.start, len(centre)))
-    table[:, :-1], table[:, -1] = rows.X[block], rows.y[block]
-    table -= centre
-    if (rows.w[block] != 1).any():
-        table *= np.sqrt(rows.w[block])[:, None]
-    return table
+class SparseRows(HeldRows):
+    """X is a SciPy CSR array, and is never made dense."""
+
+    @property
+    def width(self) -> int:
+        return 2 * int(np.diff(self.X.indptr).max(initial=1))
+
+    def moments(self, products: bool) -> Moments:
+        of_y = HeldRows(np.empty((len(self), 0)), self.y, self.w).moments(False)
+        with np.errstate(all="ignore"):
+            mean = self.w @ self.X / of_y.weight
+            squares = np.maximum(self.w @ self.X.power(2) - of_y.weight * mean**2, 0)
+        origin = np.append(np.zeros(self.features), of_y.origin)
+        return Moments(of_y.weight, origin, np.append(mean, of_y.offset), np.append(squares, of_y.squares))
+
+    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1) -> Blocks:
+        """Each example is its (column, value) pairs, filled with zeros to the length of the longest."""
+        counts = np.diff(self.X.indptr)
+        if len(self) * self.width > MAX_PADDED_ENTRIES:
+            raise InputError(
+                f"One row of the sparse X has {counts.max():,} entries, which is too many for this optimizer on "
+                f"{len(self):,} rows. Leave out the optimizer, the learning rate and l1, and Newton's method is used."
+            )
+        pairs = np.zeros((len(self), self.width // 2, 2), dtype)
+        pairs[np.arange(self.width // 2) < counts[:, None]] = np.column_stack([self.X.indices, self.X.data])
+        return HeldRows(pairs, self.y, self.w).in_blocks(block, dtype, share, shares)
 
 
-def _sums(rows: Rows, blocks: list[slice], centre: np.ndarray, gram: bool) -> tuple[Any, Any]:
-    first = second = 0.0
-    with np.errstate(all="ignore"):
-        for block in blocks:
-            table = _about(rows, block, centre)
-            first += np.sqrt(rows.w[block]) @ table
-            second += table.T @ table if gram else np.einsum("ij,ij->j", table, table)
-    return first, second
-
-
-def _root_of_gram(gram: np.ndarray, varies: np.ndarray) -> np.ndarray | None:
-    """A root from the Gram matrix, or None where forming that matrix has cost too many digits."""
-    scale = np.sqrt(np.diag(gram)[varies])
-    values, vectors = np.linalg.eigh(gram[np.ix_(varies, varies)] / np.outer(scale, scale))
-    if not varies.any() or values[0] * SAFE_CONDITION < values[-1]:
-        return None
-    root = np.zeros((len(values), len(gram)))
-    root[:, varies] = np.sqrt(values)[:, None] * vectors.T * scale
-    return root
-
-
-def _root_by_qr(rows: Rows, mean: np.ndarray) -> np.ndarray:
-    """R of [1 X y], block by block. Without its first row and column it is R of the exactly centred [X y]."""
-
-    def fold_in(blocks: list[slice]) -> np.ndarray:
-        R: np.ndarray = np.empty((0, len(mean) + 1))
-        for block in blocks:
-            table = np.column_stack([np.sqrt(rows.w[block]), _about(rows, block, mean)])
-            R = triangle(np.vstack([R, table]))
-        return R
-
-    blocks = row_blocks(len(rows.y), len(mean), least=4 * len(mean))
-    shares = resident.triangles(rows, mean) if rows.device else in_parallel(fold_in, blocks)
-    return triangle(np.vstack(shares))[1:, 1:]
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = prod(shape) * dtype.itemsize
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,205 +1,137 @@
-"""The settings of a sweep: their meanings, defaults and limits."""
+"""From the settings that were asked for to the runs that will be made.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from math import prod
+Settings that change shapes or code, such as the optimizer, give one grid for each of their combinations. Within a
+grid the runs differ only in numbers, which are traced, so a grid compiles once and its runs share one `vmap`.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jaxml.arrays import as_numbers
-from jaxml.errors import InputError, suggestion
-from jaxml.models import Model, parts
+from jaxml.errors import InputError
+from jaxml.models import Model
+from jaxml.settings import ChosenBy, Setting
+from jaxml.training import solvers
+from jaxml.training.grid import AUTO, OPTIMIZER, PATIENCE, SEED, STEPS, TOLERANCE, UNTRACED, Grid, require_few_enough
+from jaxml.training.inputs import TrainingData
+from jaxml.training.options import OPTION_NAMES
+from jaxml.training.schedules import Schedule
+from jaxml.training.solver import DETERMINISTIC, LEARNING_RATE, TO_THE_END
 
-MAX_RUNS = 1_000_000
 MAX_STEPS = 1_000_000_000
-OPTIMIZERS = ("gd", "momentum", "adam", "lbfgs", "exact")
-SCHEDULES = ("constant", "linear", "cosine", "warmup_cosine")
-DEVICES = ("auto", "cpu", "gpu")
+SEARCHABLE = ("learning_rate", "l2")
+
+OF_EVERY_SOLVER = (OPTIMIZER, STEPS, TOLERANCE, PATIENCE, SEED)
+_COLUMNS = ("run", "status", "cost", "validation_loss", "fold_spread")  # of a table of runs, beside the settings
 
 
-class Grid(NamedTuple):
-    """One entry a run. The rate is NaN for an optimizer that has none."""
-
-    learning_rate: np.ndarray
-    l2: np.ndarray
-    seed: np.ndarray
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The keyword arguments of `train`. Lists among learning_rate, l2 and seed make a grid, with the seed innermost.
-
-    learning_rate: a number, a list, or "auto" to search for one.
-    l2:            the course's λ.
-    seed:          draws a network's starting point and the order of mini-batches.
-    steps:         updates to make, or for L-BFGS the most evaluations. Default 1,000; 5,000 for L-BFGS if convex.
-    optimizer:     a name, a function from a rate to an optax optimizer, or a finished optax optimizer. Default: "gd"
-                   with a learning rate, and without one "exact" for least squares and "lbfgs" for the rest.
-    init:          starting parameters for every run, in place of the model's own.
-    schedule:      a name, or a function from the step to a multiplier of the rate.
-    batch_size:    rows to an update. The cost on all rows is then recorded once an epoch.
-    tolerance:     stop a run when its scaled gradient has fallen to this fraction of where it starts.
-    patience:      stop a run after this many checks with no better validation loss, and return its best step.
-    halving:       drop the worse half of the runs after 1/8, 1/4 and 1/2 of the steps.
-    keep_params:   record the parameters along with the cost, to draw descent paths.
-    dtype:         "float64" or "float32". Default: float32 only if X is.
-    device:        "auto", "cpu" or "gpu".
-    classes:       every label, in the order of the outputs. Default: those in y, sorted.
-    names:         the columns of X, for messages.
-    """
-
-    learning_rate: Any = None
-    l2: Any = 0.0
-    seed: Any = 0
-    steps: Any = None
-    optimizer: Any = None
-    init: parts.Params = None
-    schedule: str | Callable = "constant"
-    batch_size: int | None = None
-    tolerance: float | None = None
-    patience: int | None = None
-    halving: bool = False
-    keep_params: bool = False
-    dtype: Any = None
-    device: str = "auto"
-    classes: Sequence | None = None
-    names: Sequence[str] | None = None
-
-    @classmethod
-    def checked(cls, model: Model, given: dict[str, Any], validated: bool) -> "Settings":
-        """Settings with every default filled in, or an error that says which one is wrong."""
-        if not isinstance(model, Model):
-            raise InputError(f"The first argument must be a model, such as jaxml.models.linear(), not {model!r}.")
-        known = [field.name for field in fields(cls)]
-        for name in given.keys() - known:
-            raise InputError(f"Unknown setting {name!r}. {suggestion(name, known)}")
-        settings = cls(**given)._with_defaults(model)
-        settings._check_values()
-        settings._check_optimizer(model)
-        if not validated:
-            settings._check_without_validation()
-        return settings
-
-    @property
-    def searches(self) -> bool:
-        return isinstance(self.learning_rate, str)
-
-    @property
-    def has_rate(self) -> bool:
-        """False for L-BFGS and the exact solve, and for a finished optax optimizer, which holds its own."""
-        return callable(self.optimizer) or self.optimizer in ("gd", "momentum", "adam")
-
-    @property
-    def optimizer_name(self) -> str:
-        return self.optimizer if isinstance(self.optimizer, str) else getattr(self.optimizer, "__name__", "optax")
-
-    def grid(self, rates: np.ndarray | None = None) -> Grid:
-        """Every combination of the rates (by default, those given), λ and the seeds."""
-        if rates is None:
-            rates = _axis(self.learning_rate, "learning_rate") if self.has_rate else np.array([np.nan])
-        axes = rates, _axis(self.l2, "l2"), _axis(self.seed, "seed").astype(np.int64)
-        require_few_enough(prod(map(len, axes)))
-        return Grid(*(axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")))
-
-    def _with_defaults(self, model: Model) -> "Settings":
-        optimizer = self.optimizer
-        if optimizer is None and (self.learning_rate is not None or self.batch_size is not None):
-            optimizer = "gd"
-        elif optimizer is None:
-            optimizer = "exact" if _is_ridge(model) else "lbfgs"
-        steps = 5000 if optimizer == "lbfgs" and model.convex else 1000
-        filled = replace(self, optimizer=optimizer, steps=_whole(self.steps, "steps", 0, default=steps))
-        return replace(
-            filled,
-            learning_rate="auto" if filled.has_rate and self.learning_rate is None else self.learning_rate,
-            batch_size=_whole(self.batch_size, "batch_size", 1),
-            patience=_whole(self.patience, "patience", 1),
-            dtype=None if self.dtype is None else _float_type(self.dtype),
-        )
-
-    def _check_values(self) -> None:
-        for name, choices in (("optimizer", OPTIMIZERS), ("schedule", SCHEDULES), ("device", DEVICES)):
-            value = getattr(self, name)
-            is_code = name != "device" and (callable(value) or hasattr(value, "update"))
-            if not is_code and not (isinstance(value, str) and value in choices):
-                raise InputError(f"Unknown {name} {value!r}. {suggestion(str(value), choices)}")
-        if self.searches and self.learning_rate != "auto":
-            raise InputError(f"learning_rate must be a number, a list of them or 'auto', not {self.learning_rate!r}.")
-        if self.learning_rate is not None and not self.searches:
-            _require(self.learning_rate, "learning_rate", "a positive number", lambda rate: rate > 0)
-        _require(self.l2, "l2", "zero or a positive number", lambda l2: l2 >= 0)
-        _require(
-            self.seed, "seed", "a whole number from 0 to 2³²", lambda s: (s >= 0) & (s <= 2**32) & (s == s.round())
-        )
-        if self.tolerance is not None and not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < 1):
-            raise InputError(f"tolerance must be a small number, such as 1e-9, not {self.tolerance!r}.")
-
-    def _check_optimizer(self, model: Model) -> None:
-        if self.optimizer == "exact" and not _is_ridge(model):
-            raise InputError(f"Only linear regression has an exact solve. For the {model.name} model, use 'lbfgs'.")
-        if not self.has_rate and (self.learning_rate is not None or self.schedule != "constant"):
-            if isinstance(self.optimizer, str):
-                raise InputError(
-                    f"The {self.optimizer} optimizer takes no learning rate or schedule. "
-                    "Leave them out, or choose gd, momentum or adam."
-                )
-            raise InputError(
-                "This optax optimizer already holds its learning rate. To sweep rates or use a schedule, "
-                "pass the function that makes it, such as optimizer=optax.adamw."
-            )
-        if self.batch_size is not None and self.optimizer in ("lbfgs", "exact"):
-            raise InputError(f"The {self.optimizer} optimizer needs all rows at once. With batch_size, choose adam.")
-
-    def _check_without_validation(self) -> None:
-        if self.patience is not None:
-            raise InputError("patience watches the validation loss, so it needs validation data.")
-        if (self.halving or self.searches) and len(np.unique(self.l2)) > 1:
-            raise InputError(
-                "Halving and the search for a rate compare runs, and training cost cannot compare values of l2. "
-                "Give validation data, or one l2."
-            )
+def stated(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings among the keywords of `train` that were given a value."""
+    hyper = keywords.get("hyper") or {}
+    if not isinstance(hyper, Mapping):
+        raise InputError(f"hyper must be a dict of names and values, such as {{'q': [0.1, 0.9]}}, not {hyper!r}.")
+    everything = {**keywords, **keywords.get("declared", {}), **hyper}
+    others = {*OPTION_NAMES, "model", "X", "y", "weights", "validation", "hyper", "declared"}
+    return {name: value for name, value in everything.items() if value is not None and name not in others}
 
 
-def require_few_enough(runs: int) -> None:
-    if runs > MAX_RUNS:
-        raise InputError(
-            f"That makes {runs:,} runs, and the limit is {MAX_RUNS:,}. Use fewer rates, values of l2 or seeds; "
-            "learning_rate = 'auto' finds a rate with far fewer."
-        )
+def grids_for(data: TrainingData, asked: Mapping[str, Any]) -> list[Grid]:
+    """The grids that some stated settings make on this data."""
+    if data.validation is None and "patience" in asked:
+        raise InputError("patience watches the validation loss, so it needs validation data.")
+    if data.validation is None and isinstance(asked.get("l2"), str) and asked["l2"] == AUTO:
+        raise InputError("Only held-out rows can choose l2. Pass validation=(X, y), or use cross_validate.")
+    return grids_of(data.given_model, asked, data.job, data.options.halving)
 
 
-def _is_ridge(model: Model) -> bool:
-    return model.is_least_squares and model.penalty is parts.half_sum_of_squares
+def grids_of(model: Model, asked: Mapping[str, Any], job: frozenset[str], halving: bool) -> list[Grid]:
+    """`job` has the words that are true of the rows and the device."""
+    listed = tuple(name for name, value in asked.items() if _is_list(value))
+    own = {setting.name: setting for setting in model.settings}
+    for name in (name for name in own if name in _COLUMNS or name in {each.name for each in OF_EVERY_SOLVER}):
+        raise InputError(f"The {model.name} model's hyper cannot have {name!r}, which is one of jaxml's own names.")
+    traced = {name: _axis(asked.get(name, setting.default), setting) for name, setting in own.items()}
+    job |= model.structure | (set() if model.is_random(traced) else {DETERMINISTIC})
+    job |= set() if halving or "patience" in asked else {TO_THE_END}
+
+    of_solvers = {
+        name: value for name, value in asked.items() if name not in {*own, *(s.name for s in OF_EVERY_SOLVER)}
+    }
+    chosen = [solvers.choose(each, model, job, of_solvers) for each in _each(asked, OPTIMIZER)]
+    solvers.require_taken(chosen, of_solvers, [*own, *(setting.name for setting in OF_EVERY_SOLVER)])
+
+    grids = []
+    for solver in solvers.named_apart(chosen):
+        declared = {setting.name: setting for setting in (*solver.settings, *own.values(), *OF_EVERY_SOLVER)}
+        order = sorted((s for s in declared.values() if s.traced), key=lambda s: s.name not in SEARCHABLE)
+        axes = {s.name: _axis(asked.get(s.name, AUTO if s is LEARNING_RATE else s.default), s) for s in order}
+        axes["seed"] = axes.pop("seed").astype(np.int64)
+        choices = [_each(asked if s.name in declared else {}, s) for s in UNTRACED[1:]]
+        for schedule, batch_size, steps, tolerance, patience in product(*choices):
+            steps = solver.default_steps(model) if steps is None else _whole(steps, "steps", 0)
+            limits = _whole(batch_size, "batch_size", 1), steps, _tolerance(tolerance), _whole(patience, "patience", 1)
+            grids.append(Grid(solver, Schedule.of(schedule), *limits, axes, declared, listed))
+    require_few_enough(sum(map(len, grids)))
+    return grids
 
 
-def _axis(values: Any, name: str) -> np.ndarray:
+def needs_held_out_rows(grids: Sequence[Grid]) -> bool:
+    """Whether the runs differ in something that the training cost cannot choose."""
+    held_out = {name for grid in grids for name, s in grid.declared.items() if s.chosen_by is ChosenBy.HELD_OUT_LOSS}
+    for name in held_out:
+        axes = [grid.axes.get(name, [0.0]) for grid in grids]
+        if any(isinstance(axis, str) for axis in axes) or len(np.unique(np.concatenate(axes))) > 1:
+            return True
+    return False
+
+
+def _is_list(value: Any) -> bool:
+    """A finished optax optimizer is a tuple too, but it is one value."""
+    return isinstance(value, Sequence | np.ndarray) and not isinstance(value, str) and not hasattr(value, "update")
+
+
+def _each(asked: Mapping[str, Any], setting: Setting) -> list[Any]:
+    value = asked.get(setting.name, setting.default)
+    values = (value.tolist() if isinstance(value, np.ndarray) else value) if _is_list(value) else [value]
+    values = values if _is_list(values) else [values]
+    if not len(values):
+        raise InputError(f"{setting.name} must be one value or a list of at least one, but the list is empty.")
+    require_few_enough(len(values))
+    return list(values)
+
+
+def _axis(values: Any, setting: Setting) -> Any:
+    name = setting.name
+    if isinstance(values, str):
+        if name in SEARCHABLE and values == AUTO:
+            return AUTO
+        others = " or 'auto'" if name in SEARCHABLE else ""
+        raise InputError(f"{name} must be a number, a list of them{others}, not {values!r}.")
     if isinstance(values, Sequence):
         require_few_enough(len(values))
-    axis = np.atleast_1d(as_numbers(values, name))
+    axis = np.atleast_1d(as_numbers(values, name)).astype(np.float64)
     if axis.ndim > 1 or axis.size == 0:
         raise InputError(f"{name} must be a number or a flat list of at least one, but has shape {axis.shape}.")
-    return axis.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        if (bad := axis[~(np.isfinite(axis) & setting.allows(axis))]).size:
+            raise InputError(f"Each {name} must be {setting.wanted}, but one is {bad[0]:g}.")
+    return axis
 
 
-def _require(values: Any, name: str, wanted: str, holds: Callable[[np.ndarray], np.ndarray]) -> None:
-    axis = _axis(values, name)
-    if (bad := axis[~(np.isfinite(axis) & holds(axis))]).size:
-        raise InputError(f"Each {name} must be {wanted}, but one is {bad[0]:g}.")
-
-
-def _whole(value: Any, name: str, least: int, default: int | None = None) -> int | None:
+def _whole(value: Any, name: str, least: int) -> Any:
     if value is None:
-        return default
+        return None
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not is_whole or not least <= value <= MAX_STEPS:
         raise InputError(f"{name} must be a whole number from {least} to {MAX_STEPS:,}, not {value!r}.")
     return int(value)
 
 
-def _float_type(dtype: Any) -> np.dtype:
-    for allowed in (np.dtype(np.float64), np.dtype(np.float32)):
-        if dtype in (allowed.name, allowed.type) or getattr(dtype, "dtype", None) == allowed.name or dtype is allowed:
-            return allowed
-    raise InputError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
+def _tolerance(value: Any) -> Any:
+    if value is not None and not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise InputError(f"tolerance must be a small number, such as 1e-9, not {value!r}.")
+    return value

@@ -16,10 +16,10 @@ MODELS = BUILT_IN | {
 }
 
 
-def both(name, X, y, **settings):
+def both(gpu, name, X, y, **settings):
     """Results from the GPU, and from the CPU in float64."""
     expected = jaxml.train(MODELS[name], np.asarray(X, np.float64), np.asarray(y), device="cpu", **settings)
-    return jaxml.train(MODELS[name], X, y, device="gpu", **settings), expected
+    return jaxml.train(MODELS[name], X, y, device="gpu", planner=gpu, **settings), expected
 
 
 def assert_agree(got, expected, rtol=None):

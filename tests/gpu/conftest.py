@@ -5,29 +5,30 @@ from contextlib import contextmanager, nullcontext
 import jax
 import pytest
 
-from jaxml.training import devices, resident
-from jaxml.training.plan import Machine
-from tests.training.conftest import force  # noqa: F401
+from jaxml.training.backend.gpu import resident
+from jaxml.training.backend.plan import Machine
+from tests.training.reference import Forced
 
 
-class Gpu:
+class Gpu(Forced):
+    """The planner to pass to `train`."""
+
     def __init__(self, real, monkeypatch):
+        super().__init__()
         self.real, self.monkeypatch = real, monkeypatch
         self.device = jax.devices("gpu" if real else "cpu")[0]
         self.kernels = False
-        choose, describe, self.asked = devices.choose, devices.describe, False
-
-        def one_device(wanted, *args):
-            self.asked = wanted == "gpu"
-            return [self.device] if self.asked else choose(wanted, *args)
-
-        def as_hopper(chosen):
-            return Machine("gpu", 1, 2, 6e10, True, self.kernels) if self.asked and not real else describe(chosen)
-
         monkeypatch.delenv("JAXML_GPU_KERNELS", raising=False)
-        monkeypatch.setattr(devices, "choose", one_device)
-        monkeypatch.setattr(devices, "describe", as_hopper)
         monkeypatch.setattr(resident, "on_accelerator", lambda array: array.device == self.device)
+
+    def devices(self, *args):
+        return [self.device]
+
+    def machine(self, chosen):
+        return super().machine(chosen) if self.real else Machine("gpu", 1, 2, 6e10, True, self.kernels)
+
+    def force(self, **choices):
+        self.choices |= choices
 
     def put(self, arrays):
         with jax.enable_x64(True):
@@ -39,7 +40,7 @@ class Gpu:
             pytest.skip("the kernels need JAX 0.11")
         self.kernels = True
         self.monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
-        if self.real and not devices.describe([self.device]).kernels:
+        if self.real and not self.machine([self.device]).kernels:
             pytest.skip("the kernels need a Hopper GPU")
         return nullcontext() if self.real else self._interpreted()
 
@@ -48,7 +49,7 @@ class Gpu:
         from jax.experimental.pallas import mosaic_gpu
 
         # The interpreter is made of callbacks. They cannot be lowered for CUDA, and run on threads of their own.
-        self.monkeypatch.setattr("jaxml.training.kernels.lowers", lambda *args: True)
+        self.monkeypatch.setattr("jaxml.training.backend.gpu.mosaic.lowers", lambda *args: True)
         before = jax.config.jax_enable_x64
         jax.config.update("jax_enable_x64", True)
         try:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jaxml
+from jaxml.training.backend.gpu.plan import THREE_TERMS
 from tests.gpu.compare import MODELS, both, error
 from tests.training.reference import descend, problem
 
@@ -41,15 +42,15 @@ def descend_in_terms(X, y, theta_terms, rate=2, steps=100):
 
 
 def test_standardized_rows_get_them_and_keep_the_accuracy(gpu):
-    got, expected = both("logistic", *table("standardized"), learning_rate=RATES, steps=30)
-    assert "three-term" in got.execution.path
+    got, expected = both(gpu, "logistic", *table("standardized"), learning_rate=RATES, steps=30)
+    assert got.execution.plan.products == THREE_TERMS
     assert error(got.params, expected.params) < 1e-6
 
 
 @pytest.mark.parametrize("kind", ["off centre", "in mixed units", "correlated", "of few values", "all noise"])
 def test_other_rows_do_not(gpu, kind):
-    result = jaxml.train(MODELS["logistic"], *table(kind), learning_rate=RATES, steps=0, device="gpu")
-    assert "three-term" not in result.execution.path
+    result = jaxml.train(MODELS["logistic"], *table(kind), learning_rate=RATES, steps=0, device="gpu", planner=gpu)
+    assert result.execution.plan.products is None
 
 
 @pytest.mark.parametrize(

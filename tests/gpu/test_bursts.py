@@ -1,6 +1,5 @@
 """The XLA paths that every GPU takes."""
 
-import re
 import subprocess
 import sys
 
@@ -8,7 +7,10 @@ import numpy as np
 import pytest
 
 import jaxml
-from jaxml.training.compiler import Compiler
+from jaxml.training.backend.backend import entry
+from jaxml.training.backend.gpu.backend import InBursts
+from jaxml.training.backend.gpu.plan import MULTIPLY
+from jaxml.training.backend.gpu.shortcuts import code_for
 from tests.gpu.compare import MODELS, assert_agree, both
 from tests.training.reference import problem
 
@@ -16,18 +18,20 @@ HELD = problem("logistic", 13, seed=1)
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(["logistic", "softmax", "network"])))
-def test_random_shapes_in_ragged_blocks_waves_and_bursts(gpu, force, seed, name):
+def test_random_shapes_in_ragged_blocks_waves_and_bursts(gpu, seed, name):
     rows, features, runs = np.random.default_rng(seed).integers([1100, 1, 4], [3000, 20, 9])
-    force(block=496, width=3, chunk=8, burst=4, unroll=2)
-    got, expected = both(name, *problem(name, rows, features), learning_rate=np.geomspace(1, 0.01, runs), l2=2, steps=9)
-    assert "496 rows at a time, bursts of 4" in got.execution.path
+    gpu.force(block=496, width=3, chunk=8, burst=4, unroll=2)
+    got, expected = both(
+        gpu, name, *problem(name, rows, features), learning_rate=np.geomspace(1, 0.01, runs), l2=2, steps=9
+    )
+    assert (got.execution.plan.block, got.execution.plan.burst) == (496, 4)
     assert_agree(got, expected)
 
 
 def test_small_steps_are_unrolled_and_runs_diverge_or_converge_where_they_do_on_a_cpu(gpu):
     (X, y), rates = problem("linear", 77, 5), [1e-3, 0.3, 0.6, 1.9, 5, 1e4, 1e200]
-    got, expected = both("linear", X, y, learning_rate=rates, l2=1, steps=300, weights=np.arange(77) % 3)
-    assert re.search("multiply-and-sum, bursts of .* unrolled by 16", got.execution.path)
+    got, expected = both(gpu, "linear", X, y, learning_rate=rates, l2=1, steps=300, weights=np.arange(77) % 3)
+    assert (got.execution.plan.products, got.execution.plan.unroll) == (MULTIPLY, 16)
     assert set(got.status) == {"converged", "unconverged", "diverged"}
     assert_agree(got, expected)
 
@@ -39,22 +43,30 @@ def test_small_steps_are_unrolled_and_runs_diverge_or_converge_where_they_do_on_
         {"learning_rate": [0.01, 0.5, 2], "optimizer": "adam", "validation": HELD, "patience": 3},
         {"learning_rate": [0.1, 0.2], "batch_size": 12, "seed": [0, 1], "optimizer": "momentum", "schedule": "cosine"},
         {"learning_rate": [0.01, 0.1, 0.3, 1], "halving": True},
-        {"l2": [0.1, 10], "tolerance": 1e-5},
+        {"l2": [0.1, 10], "optimizer": "lbfgs", "tolerance": 1e-5},
     ],
     ids=["tolerance", "patience", "batches", "halving", "lbfgs"],
 )
-def test_each_way_of_stopping(gpu, force, settings):
-    force(burst=4, chunk=16, unroll=1)
-    assert_agree(*both("logistic", *problem("logistic"), steps=45, **settings))
+def test_each_way_of_stopping(gpu, settings):
+    gpu.force(burst=4, chunk=16, unroll=1)
+    assert_agree(*both(gpu, "logistic", *problem("logistic"), steps=45, **settings))
 
 
 @pytest.mark.parametrize("settings", [{}, {"batch_size": 16, "validation": HELD}], ids=["blocks", "batches"])
-def test_a_burst_has_no_branch_and_no_loop_of_unknown_length(simulated, force, monkeypatch, settings):
-    programs, compile_ = [], Compiler._compile
-    monkeypatch.setattr(Compiler, "_compile", lambda *args: programs.append(compile_(*args)) or programs[-1])
-    force(block=16, products=None, unroll=1)
-    jaxml.train(MODELS["logistic"], *problem("logistic", 59), learning_rate=1, steps=2, device="gpu", **settings)
-    (text,) = (program.as_text() for program in programs)
+def test_a_burst_has_no_branch_and_no_loop_of_unknown_length(simulated, settings):
+    texts = []
+
+    class Reading(InBursts):
+        def advance(self, chunk, jobs, clock):
+            (runs, batches), static = jobs[0], code_for(self.plan, self.program)
+            part = batches and batches._replace(order=batches.order[: static[1].capacity])
+            texts.append(self.compiler.program(entry, static, runs, self.data, clock, part).as_text())
+            return super().advance(chunk, jobs, clock)
+
+    simulated.backend = lambda plan: Reading
+    simulated.force(block=16, products=None, unroll=1)
+    jaxml.train(MODELS["logistic"], *problem("logistic", 59), learning_rate=1, steps=2, planner=simulated, **settings)
+    (text,) = texts
     assert " conditional(" not in text
     assert text.count(" while(") == text.count("known_trip_count") > 0
 
@@ -65,13 +77,12 @@ import sys, jax
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 import jaxml
-from jaxml.training import devices, plan
-from tests.training.reference import MODELS, assert_same, descend, problem
-devices.describe = lambda chosen: plan.Machine("gpu", 4, 2, 8e3)
+from tests.training.reference import MODELS, Forced, assert_same, descend, problem
+planner = Forced({"platform": "gpu", "memory": 8e3})
 X, y = problem("logistic", 173)
-result = jaxml.train(MODELS["logistic"], X, y, learning_rate=[0.1, 0.2, 0.3], steps=7)
+result = jaxml.train(MODELS["logistic"], X, y, learning_rate=[0.1, 0.2, 0.3], steps=7, planner=planner)
 assert_same((result.params[2], result.history[2]), descend(MODELS["logistic"], X, y, 0.3, 7))
-assert "bursts" in result.execution.path and "runs over 2 and rows over 2" in result.execution.path
-assert not [name for name in sys.modules if name.startswith(("jax.experimental.pallas", "jaxml.training.kernels"))]
+assert result.execution.plan.burst and result.execution.plan.mesh == (2, 2)
+assert not [name for name in sys.modules if name.startswith(("jax.experimental.pallas", "jaxml.training.backend.gpu.mosaic"))]
 """
     assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import jax
 import pytest
 
-from jaxml.training.devices import describe
+from jaxml.training.backend.devices import describe
 
 
 @pytest.mark.parametrize(

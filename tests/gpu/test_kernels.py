@@ -5,8 +5,13 @@ import numpy as np
 import pytest
 
 import jaxml
-from jaxml.training import shortcuts, spread
-from jaxml.training.plan import ON_CHIP, ONE_PASS, Machine, Shapes, plan
+from jaxml.training.backend.driver import Driver
+from jaxml.training.backend.gpu import shortcuts
+from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, ONE_PASS, plan
+from jaxml.training.backend.plan import Machine, Shapes
+from jaxml.training.inputs import training_data
+from jaxml.training.options import Options
+from jaxml.training.settings import grids_for
 from tests.gpu.compare import MODELS, assert_agree, both, error
 from tests.training.reference import problem
 
@@ -27,19 +32,19 @@ def rows_for(name, rows, features, dtype):
         ("linear", 37, 1, "float32", {"learning_rate": [0.1, 90], "optimizer": "momentum"}),
     ],
 )
-def test_the_on_chip_loop(gpu, force, name, rows, features, dtype, settings):
-    force(chunk=4)
+def test_the_on_chip_loop(gpu, name, rows, features, dtype, settings):
+    gpu.force(chunk=4)
     settings = {"learning_rate": [0.1, 2], "l2": 3, "steps": 6, "weights": np.arange(rows) % 3 + 0.5} | settings
     with gpu.with_kernels():
-        got, expected = both(name, *rows_for(name, rows, features, dtype), **settings)
-    assert ON_CHIP in got.execution.path
+        got, expected = both(gpu, name, *rows_for(name, rows, features, dtype), **settings)
+    assert got.execution.plan.kernel == ON_CHIP
     assert_agree(got, expected)
 
 
 @pytest.mark.parametrize(("name", "rows", "features", "runs"), [("logistic", 333, 70, 66), ("own", 64, 3, 2)])
-def test_the_one_pass_sum_on_ragged_tiles(gpu, force, monkeypatch, name, rows, features, runs):
+def test_the_one_pass_sum_on_ragged_tiles(gpu, monkeypatch, name, rows, features, runs):
     """On so few rows that the interpreter can take them, and that rounding does not average out."""
-    from jaxml.training.kernels import one_pass
+    from jaxml.training.backend.gpu.mosaic import one_pass
 
     if not gpu.real and jax.__version_info__ < (0, 12):
         pytest.skip("the interpreter takes a product from registers from JAX 0.12")
@@ -49,10 +54,10 @@ def test_the_one_pass_sum_on_ragged_tiles(gpu, force, monkeypatch, name, rows, f
     settings = {"learning_rate": rates, "l2": 3, "steps": 2, "weights": np.arange(rows) % 3 + 0.5}
     X, y = rows_for(name, rows, features, "float32")
     expected = jaxml.train(MODELS[name], X, y, dtype="float64", device="cpu", **settings)
-    force(kernel=ONE_PASS, burst=1, unroll=1)
+    gpu.force(kernel=ONE_PASS, burst=1, unroll=1)
     with gpu.with_kernels():
-        got = jaxml.train(MODELS[name], X, y, device="gpu", **settings)
-    assert ONE_PASS in got.execution.path
+        got = jaxml.train(MODELS[name], X, y, device="gpu", planner=gpu, **settings)
+    assert got.execution.plan.kernel == ONE_PASS
     assert_agree(got, expected)
 
 
@@ -64,8 +69,8 @@ def test_random_shapes_at_full_size(gpu, seed):
         rows, features, runs = rng.integers(least, most)
         settings = {"learning_rate": np.geomspace(1, 0.01, runs), "l2": 1, "steps": 30}
         with gpu.with_kernels():
-            got, expected = both("logistic", *rows_for("logistic", rows, features, "float32"), **settings)
-        assert kernel in got.execution.path
+            got, expected = both(gpu, "logistic", *rows_for("logistic", rows, features, "float32"), **settings)
+        assert got.execution.plan.kernel == kernel
         assert error(got.params, expected.params) < 1e-6
         assert error(got.history, expected.history) < 1e-6
 
@@ -88,29 +93,31 @@ def test_random_shapes_at_full_size(gpu, seed):
 )
 def test_lowering_for_cuda(simulated, monkeypatch, name, rows, features, dtype, runs, kernel):
     """A plan keeps its kernel only once the whole chunk has been lowered for CUDA."""
-
-    def advance(self, program, plan, *args):
-        raise InterruptedError(str(plan.kernel))
-
     simulated.kernels = True
     monkeypatch.setattr(shortcuts, "three_terms_suffice", lambda *args: True)
-    monkeypatch.setattr(spread.InBursts, "advance", advance)
-    with pytest.raises(InterruptedError, match=str(kernel)):
-        jaxml.train(MODELS[name], *rows_for(name, rows, features, dtype), learning_rate=[0.1] * runs, device="gpu")
+    data = training_data(MODELS[name], *rows_for(name, rows, features, dtype), None, None, Options(planner=simulated))
+    assert Driver(data, *grids_for(data, {"learning_rate": [0.1] * runs})).backend.plan.kernel == kernel
 
 
 def test_a_loss_that_mosaic_cannot_lower_runs_in_xla(gpu):
     gpu.with_kernels()  # without the interpreter, which would accept it
-    got, expected = both("beyond Mosaic", *problem("linear"), learning_rate=[0.1, 0.3], steps=5)
-    assert "multiply-and-sum" in got.execution.path
+    got, expected = both(gpu, "beyond Mosaic", *problem("linear"), learning_rate=[0.1, 0.3], steps=5)
+    assert got.execution.plan.products == MULTIPLY
     assert_agree(got, expected)
 
 
 def test_kernels_are_chosen_only_when_asked_for_and_within_their_range():
-    hopper, usual = Machine("gpu", 1, 16, 6e10, True, True), {"linear": True, "descent": True, "bare": True}
+    hopper, usual = (
+        Machine("gpu", 1, 16, 6e10, True, True),
+        {"linear": True, "descent": True, "default_penalty_no_validation": True},
+    )
     small, large = Shapes(118, 27, 28, 64, 8, **usual), Shapes(2**20, 128, 129, 64, 4, **usual)
     assert (plan(small, hopper).kernel, plan(large, hopper).kernel) == (ON_CHIP, ONE_PASS)
-    outside = [small._replace(rows=129), small._replace(bare=False), small._replace(features=32, params=33)]
+    outside = [
+        small._replace(rows=129),
+        small._replace(default_penalty_no_validation=False),
+        small._replace(features=32, params=33),
+    ]
     outside += [large._replace(itemsize=8), large._replace(features=129, params=130), large._replace(descent=False)]
     assert not any(plan(shapes, hopper).kernel for shapes in outside)
     for machine in hopper._replace(kernels=False), hopper._replace(devices=2):

@@ -4,38 +4,39 @@ import numpy as np
 import pytest
 
 import jaxml
-from jaxml.training import resident
+from jaxml.training.backend.gpu import resident
 from tests.gpu.compare import MODELS, assert_agree
 from tests.training.reference import assert_same, problem
 
 
 @pytest.fixture(autouse=True)
-def small_tables_stay_too(monkeypatch, force):
+def small_tables_stay_too(monkeypatch, gpu):
     monkeypatch.setattr(resident, "FEWEST_NUMBERS", 100)
     monkeypatch.setattr(resident, "BLOCK_NUMBERS", 1000)
-    force(unroll=1)
+    gpu.force(unroll=1)
 
 
 def on_both(gpu, name, X, y, **settings):
     given = gpu.put(X), y if y.dtype.kind == "U" else gpu.put(y)
     expected = jaxml.train(MODELS[name], X, y, device="cpu", **settings)
-    return jaxml.train(MODELS[name], *given, device="gpu", **settings), expected
+    return jaxml.train(MODELS[name], *given, device="gpu", planner=gpu, **settings), expected
 
 
 @pytest.mark.parametrize(
     ("name", "labels", "weights"),
     [
         ("logistic", np.array([7, -2]), None),
-        ("logistic", np.array(["no", "yes"]), np.arange(301) % 3),
+        ("logistic", np.array(["no", "yes"]), np.arange(3001) % 3),
         ("softmax", np.array([0.1, 0.1 + 1e-12, 5]), None),
     ],
 )
 def test_float64_rows_train_without_being_copied_to_the_host(gpu, monkeypatch, name, labels, weights):
-    monkeypatch.delattr(resident.Resident, "__getattr__")
-    monkeypatch.setattr(resident.Resident, "__array__", lambda *args, **kwargs: pytest.fail("copied"))
-    X, y = problem(name, 301)
+    copied, on_host = [], resident.ResidentRows.on_host
+    monkeypatch.setattr(resident.ResidentRows, "on_host", lambda *args: copied.append(on_host(*args)) or copied[-1])
+    X, y = problem(name, 3001)
     got, expected = on_both(gpu, name, X, labels[y.astype(int)], weights=weights, learning_rate=[0.1, 1], steps=5)
-    assert "kept on the device" in got.execution.path
+    assert got.execution.plan.resident
+    assert sum(len(rows.y) for rows in copied) < 400
     assert got.classes.tolist() == expected.classes.tolist()
     assert_agree(got, expected, rtol=1e-12)
 
@@ -45,7 +46,7 @@ def test_least_squares_is_compressed_and_solved_from_the_device(gpu, twin):
     X, y = problem("linear", 701)
     X = np.column_stack([X, X[:, 0] + 1e-4 * y**2 if twin else y**2]) + 100
     got, expected = on_both(gpu, "linear", X, y, learning_rate=[1e-6, 1e-5], l2=3, steps=5)
-    assert "kept on the device, compressed" in got.execution.path
+    assert got.execution.plan.resident and got.execution.plan.compressed
     assert_agree(got, expected)
     assert_same(*(result.params for result in on_both(gpu, "linear", X, y)), rtol=1e-8)
 
@@ -70,4 +71,4 @@ def test_a_nan_is_named(gpu, where, weights, message):
     rows = problem("logistic", 60)
     rows[where][5] = np.nan
     with pytest.raises(jaxml.InputError, match=message):
-        jaxml.train(MODELS["logistic"], *gpu.put(rows), weights=weights, device="gpu")
+        jaxml.train(MODELS["logistic"], *gpu.put(rows), weights=weights, device="gpu", planner=gpu)

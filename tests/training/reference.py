@@ -5,6 +5,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from jaxml import models
+from jaxml.training.backend.planner import Planner
 
 MODELS = {
     "linear": models.linear(),
@@ -13,6 +14,19 @@ MODELS = {
     "softmax": models.softmax(),
     "network": models.network([4]),
 }
+
+
+class Forced(Planner):
+    """Overrides some of the plan's choices, and some of what is known of the machine."""
+
+    def __init__(self, machine=None, **choices):
+        self.known, self.choices = machine or {}, choices
+
+    def machine(self, chosen):
+        return super().machine(chosen)._replace(**self.known)
+
+    def plan(self, shapes, machine):
+        return super().plan(shapes, machine)._replace(**self.choices)
 
 
 def problem(name, rows=40, features=3, seed=0):

@@ -1,5 +1,6 @@
 """Several devices and several processes give the answer of one."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -19,21 +20,20 @@ if cluster:
         address, 2, int(process), cluster_detection_method="deactivate", coordinator_bind_address=address
     )
 import jaxml
-from jaxml.training import devices
-from tests.training.reference import MODELS, problem
+from tests.training.reference import MODELS, Forced, problem
 
-describe, found, paths = devices.describe, [], []
+found, meshes = [], []
 for memory, name, settings in [
     (1e12, "linear", {"learning_rate": [0.1, 9, 0.2, 0.3, 0.01]}),
-    (8e3, "logistic", {"l2": [0.1, 1, 10]}),
+    (8e3, "logistic", {"l2": [0.1, 1, 10], "optimizer": "lbfgs"}),
     (1e3, "network", {"learning_rate": [0.1, 0.2, 0.3], "batch_size": 50}),
 ]:
-    devices.describe = lambda chosen: describe(chosen)._replace(memory=memory)
+    settings["planner"] = Forced({"memory": memory})
     result = jaxml.train(MODELS[name], *problem(name, 173), validation=problem(name, 9), steps=7, **settings)
     found += jax.tree.leaves((result.params, result.history, result.validation_loss))
-    paths.append(result.execution.path)
+    meshes.append(result.execution.plan.mesh)
 np.savez(out, *found)
-print(*paths, sep=" | ")
+print(meshes)
 """
 
 
@@ -49,7 +49,7 @@ def finish(process, out):
         process.kill()
     assert process.returncode == 0
     with np.load(out) as arrays:
-        return list(arrays.values()), printed
+        return list(arrays.values()), ast.literal_eval(printed.splitlines()[-1])
 
 
 @pytest.fixture(scope="module")
@@ -60,15 +60,14 @@ def on_one_device(tmp_path_factory):
 
 @pytest.mark.parametrize("count", [2, 4])
 def test_several_devices(on_one_device, tmp_path, count):
-    found, paths = finish(launch(tmp_path / "result.npz", count), tmp_path / "result.npz")
+    found, meshes = finish(launch(tmp_path / "result.npz", count), tmp_path / "result.npz")
     assert_same(found, on_one_device)
-    for runs, rows in [(count, 1), (count // 2, 2), (1, count)]:
-        assert f"runs over {runs} and rows over {rows} devices" in paths
+    assert meshes == [(count, 1), (count // 2, 2), (1, count)]
 
 
 def test_two_processes(on_one_device, tmp_path, coordinator):
     outs = [tmp_path / f"{index}.npz" for index in range(2)]
     for process, out in zip([launch(out, 1, coordinator, index) for index, out in enumerate(outs)], outs, strict=True):
-        found, paths = finish(process, out)
+        found, meshes = finish(process, out)
         assert_same(found, on_one_device)
-        assert "runs over 2" in paths
+        assert meshes[0] == (2, 1)

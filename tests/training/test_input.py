@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import jaxml
+from jaxml.compiling.compiler import Compiler
 from jaxml.models import linear, logistic, softmax
-from jaxml.training.compiler import Compiler
 from tests.training.reference import assert_same, problem
 
 X, y = problem("logistic", rows=30)
@@ -45,18 +45,26 @@ with_nan = np.where(np.arange(90).reshape(30, 3) == 7, np.nan, X)
         ({"steps": 2.5}, "whole number"),
         ({"step": 5}, "Did you mean 'steps'"),
         ({"optimizer": "adm"}, "Did you mean 'adam'"),
-        ({"optimizer": "exact"}, "Only linear"),
+        ({"optimizer": "exact"}, "only linear"),
         ({"optimizer": "lbfgs"}, "takes no learning rate"),
         ({"optimizer": optax.adam(0.1)}, "already holds"),
         ({"init": [0, 0, 0]}, r"needs \(4,\)"),
         ({"patience": 3}, "needs validation"),
-        ({"halving": True, "l2": [0, 1]}, "cannot compare"),
+        ({"l2": "auto"}, "Only held-out rows"),
+        ({"b1": [0.9, 1]}, "Each b1 must be at least 0 and below 1"),
+        ({"optimizer": "gd", "b1": 0.5}, "gd optimizer takes no b1.*choose adam"),
+        ({"optimizer": ["gd", "adam"], "l1": 1}, "adam optimizer takes no l1"),
+        ({"optimizer": []}, "list is empty"),
+        ({"optimizer": optax.rmsprop, "hyper": {"decai": 0.9}}, "Unknown setting 'decai'"),
+        ({"optimizer": optax.sgd, "hyper": {"momentum": 0.9, "nesterov": True}}, "functools.partial"),
+        ({"dropout": 0.5}, "Unknown setting 'dropout'"),
+        ({"schedule": ["cosine", "cosin"]}, "Did you mean 'cosine'"),
         ({"dtype": "float16"}, "float64"),
         ({"model": logistic}, "must be a model"),
     ],
 )
 def test_bad_input_is_named_before_anything_compiles(monkeypatch, changes, message):
-    monkeypatch.delattr(Compiler, "call")
+    monkeypatch.delattr(Compiler, "program")
     with pytest.raises(jaxml.InputError, match=message):
         jaxml.train(**{"model": logistic(), "X": X, "y": y, "learning_rate": 0.1} | changes)
 

@@ -8,12 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jaxml
 from jaxml.errors import NoBestRunError
 from jaxml.models import linear, logistic, network
-from jaxml.training import Interrupted, Monitor, history
-from tests.training.reference import MODELS, assert_same, descend, problem
+from jaxml.training import Interrupted, Monitor
+from jaxml.training.backend import history
+from tests.training.reference import MODELS, Forced, assert_same, descend, problem
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch):
+    monkeypatch.setenv("JAXML_CACHE", "off")
     seen = []
 
     def listen(event, seconds, **_):
@@ -170,8 +172,8 @@ class Recorder(Monitor):
 
 
 @pytest.mark.parametrize("settings", [{"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, {"l2": 1}])
-def test_an_interrupted_sweep_keeps_its_results_and_resumes_to_the_same_end(force, settings):
-    force(chunk=4)
+def test_an_interrupted_sweep_keeps_its_results_and_resumes_to_the_same_end(settings):
+    settings = settings | {"planner": Forced(chunk=4)}
     model, (X, y) = MODELS["network"], problem("network")
     first = Recorder(stop_at=10)
     with pytest.raises(Interrupted) as stopped:

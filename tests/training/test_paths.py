@@ -3,32 +3,42 @@
 import jax
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxml
-from jaxml.training.plan import Machine, Shapes, gpu_pays, plan
-from tests.training.reference import MODELS, assert_same, descend, problem
+from jaxml.training.backend.gpu.plan import gpu_pays
+from jaxml.training.backend.plan import Machine, Shapes
+from jaxml.training.backend.planner import Planner
+from tests.training.reference import MODELS, Forced, assert_same, descend, problem
 
-few = settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture], phases=["generate"])
+few = settings(max_examples=3, phases=["generate"])
 PATHS = {
-    "one kernel": {"one_kernel": True},
-    "dispatched, in waves and short chunks": {"one_kernel": False, "width": 2, "chunk": 2},
-    "blocks in two levels": {"one_kernel": False, "block": 2},
-    "rows over threads": {"one_kernel": False, "block": 16, "row_threads": 3, "width": 3},
+    "fused": {"fused": True},
+    "dispatched, in waves and short chunks": {"fused": False, "width": 2, "chunk": 2},
+    "blocks in two levels": {"fused": False, "block": 2},
+    "rows over threads": {"fused": False, "block": 16, "row_threads": 3, "width": 3},
 }
 
 
 @pytest.mark.parametrize(
     ("path", "name"),
-    [("one kernel", "logistic"), *((path, name) for path in list(PATHS)[1:] for name in ("softmax", "network"))],
+    [("fused", "logistic"), *((path, name) for path in list(PATHS)[1:] for name in ("softmax", "network"))],
 )
 @few
 @given(rows=st.integers(131, 300), features=st.integers(1, 9), runs=st.integers(1, 7))
-def test_each_path_equals_plain_descent(force, path, name, rows, features, runs):
-    force(**PATHS[path])
+def test_each_path_equals_plain_descent(path, name, rows, features, runs):
     model, (X, y), held = MODELS[name], problem(name, rows, features), problem(name, 11, features, seed=1)
-    result = jaxml.train(model, X, y, learning_rate=np.geomspace(0.5, 0.01, runs), l2=1, steps=4, validation=held)
+    result = jaxml.train(
+        model,
+        X,
+        y,
+        learning_rate=np.geomspace(0.5, 0.01, runs),
+        l2=1,
+        steps=4,
+        validation=held,
+        planner=Forced(**PATHS[path]),
+    )
     for run in (result[0], result[-1]):
         params, history = descend(model, X, y, run.learning_rate, 4, l2=1)
         assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
@@ -41,7 +51,7 @@ def test_compressed_rows_give_the_same_descent(rows, features, offset, twin):
     X = np.column_stack([X, 2 * X[:, 0] + (0 if twin else y), np.full(rows, 14.62)]) + offset
     rate = 0.1 / (features + 2) / (20 + offset) ** 2
     result = jaxml.train(MODELS["linear"], X, y, learning_rate=rate, l2=3, steps=5)
-    assert "compressed" in result.execution.path
+    assert result.execution.plan.compressed
     assert_same((result.params[0], result.history[0]), descend(MODELS["linear"], X, y, rate, 5, l2=3))
 
 
@@ -58,19 +68,19 @@ def test_weights_are_repeated_rows_and_row_order_changes_nothing(name, seed):
     assert_same((weighted.params, weighted.history), (plain.params, plain.history))
 
 
-def test_narrowing_the_batch_as_runs_end_changes_nothing(force):
+def test_narrowing_the_batch_as_runs_end_changes_nothing():
     X, y = problem("linear")
     common = {"learning_rate": [9, 0.01, 8, 7, 6, 5, 0.02, 4], "steps": 40}
     wide = jaxml.train(MODELS["linear"], X, y, **common)
-    force(chunk=4, round_seconds=1)
-    narrow = jaxml.train(MODELS["linear"], X, y, **common)
+    narrow = jaxml.train(MODELS["linear"], X, y, planner=Forced(chunk=4, round_seconds=1), **common)
     assert_same((narrow.params, narrow.history, narrow.steps), (wide.params, wide.history, wide.steps))
 
 
-def test_a_long_float32_sum_does_not_drift(force):
-    force(block=8, row_threads=1)
+def test_a_long_float32_sum_does_not_drift():
     X, y = problem("logistic", rows=320_000, features=1)
-    result = jaxml.train(MODELS["logistic"], X.astype("float32"), y, learning_rate=1, steps=1)
+    result = jaxml.train(
+        MODELS["logistic"], X.astype("float32"), y, learning_rate=1, steps=1, planner=Forced(block=8, row_threads=1)
+    )
     assert result.history.dtype == np.float32
     assert_same(result.history[0], descend(MODELS["logistic"], X, y, 1, 1)[1], rtol=3e-6)
 
@@ -92,7 +102,9 @@ def test_every_product_keeps_float32_accuracy_on_a_gpu():
     platform=st.sampled_from(["cpu", "gpu"]),
 )
 def test_any_shapes_get_a_plan_whose_working_memory_is_bounded(rows, features, units, runs, cores, devices, platform):
-    chosen = plan(Shapes(rows, features, units * (features + 1), runs, 8), Machine(platform, devices, cores, 8e10))
+    chosen = Planner().plan(
+        Shapes(rows, features, units * (features + 1), runs, 8, scores=units), Machine(platform, devices, cores, 8e10)
+    )
     assert min(chosen.width, chosen.block, chosen.chunk, chosen.row_threads) >= 1
     assert chosen.mesh[0] * chosen.mesh[1] == devices
     assert chosen.width * chosen.block * units * 8 < (4e6 if platform == "cpu" else 4e9)
@@ -100,8 +112,9 @@ def test_any_shapes_get_a_plan_whose_working_memory_is_bounded(rows, features, u
 
 def test_sixteen_cores_are_all_used_and_small_jobs_stay_off_the_gpu():
     machine, small, large = Machine("cpu", 1, 16, 1e11), Shapes(118, 27, 28, 64, 8), Shapes(2**20, 128, 129, 64, 4)
-    assert plan(small, machine).width == 4
-    assert (plan(large, machine).row_threads, plan(large, machine).width) == (16, 64)
+    for shapes in small, large:
+        plan = Planner().plan(shapes, machine)
+        assert plan.row_threads * shapes.runs / plan.width >= 16
     assert not gpu_pays(small, 5000, 16)
     assert not gpu_pays(small._replace(runs=1), 10**9, 16)
     assert not gpu_pays(large._replace(runs=4, stops_early=True), 5000, 16)

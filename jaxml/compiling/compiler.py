@@ -1,0 +1,144 @@
+"""Compile ahead of the call, once for each function and set of shapes, with the XLA options that suit the loop."""
+
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import cache, partial
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Jaxpr, jaxprs_in_params
+
+from jaxml.compiling import store
+from jaxml.compiling.identity import TRACED, describe
+from jaxml.errors import InputError
+from jaxml.precision import full_precision
+
+# jaxml gives each core its own runs or rows, so XLA should not split single operations among threads as well, and
+# the loop sums in blocks itself, so XLA need not rewrite sums as trees.
+_CPU = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+}
+_CPU_FUSED = _CPU | {"xla_cpu_experimental_ynn_fusion_type": ""}
+
+# Operations known to compile into a single native function. Sorts, scatters, library calls and callbacks do not.
+_INLINE = frozenset(
+    """abs add add_any and broadcast_in_dim clamp concatenate cond convert_element_type copy cos custom_jvp_call div
+    dot_general dynamic_slice dynamic_update_slice eq exp expm1 ge gt integer_pow iota is_finite jit le log log1p
+    logistic lt max min mul ne neg not or pad pow reduce_and reduce_max reduce_min reduce_or reduce_sum reshape rsqrt
+    select_n sign sin slice split sqrt square squeeze stop_gradient sub tanh transpose while""".split()  # noqa: SIM905
+)
+
+KEPT = 64  # programs in memory
+_programs: OrderedDict[Hashable, Any] = OrderedDict()
+_lock = Lock()
+
+
+class Compiler:
+    """Compiles for one device or mesh, and counts the time that this took. The default device is the CPU."""
+
+    def __init__(self, device: jax.Device | None = None) -> None:
+        if _first_process() != os.getpid():
+            raise InputError(
+                "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
+                "spawn: multiprocessing.get_context('spawn'), or mp_context= for a ProcessPoolExecutor."
+            )
+        self.device = device or _cpu()
+        self.seconds = 0.0
+
+    def call(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
+        """function(*static, *args) as NumPy arrays. It may be called from any thread.
+
+        `fused` asks for the whole of it as one native function, which suits a loop of very small steps.
+        """
+        return jax.tree.map(np.asarray, self.launch(function, static, *args, fused=fused))
+
+    def launch(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
+        """The same as arrays on the device, without waiting for them."""
+        program = self.program(function, static, *args, fused=fused)
+        with jax.enable_x64(True):
+            return program(*args)
+
+    def program(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
+        """The compiled function, for arguments of these shapes. Call it with float64 enabled."""
+        leaves, structure = jax.tree.flatten(args)
+        code, shapes = describe((function, static, fused)), tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        key = code, structure, shapes, self.device
+        with _lock:
+            if key not in _programs:
+                began = time.perf_counter()
+                keep = TRACED not in code and not any(map(_is_spread, leaves))
+                program = store.load(repr(key), self.device) if keep else None
+                if program is None:
+                    program = self._compile(partial(function, *static), args, fused)
+                    if keep:
+                        store.save(repr(key), self.device, program)
+                _programs[key] = program
+                self.seconds += time.perf_counter() - began
+                if len(_programs) > KEPT:
+                    _programs.popitem(last=False)
+            _programs.move_to_end(key)
+            return _programs[key]
+
+    def _compile(self, function: Callable, args: tuple, fused: bool) -> Any:
+        with full_precision(), jax.default_device(self.device), jax.core.eval_context():
+            jitted = jax.jit(function)
+            traced = jitted.trace(*args)
+            if self.device.platform != "cpu":
+                return traced.lower().compile()
+            if not (fused and can_fuse(traced.jaxpr.jaxpr)):
+                return _with_options(traced.lower(), _CPU)
+
+            def marked(*args: Any) -> Any:
+                """XLA's own mark for a small loop, which it emits whole instead of dispatching each operation."""
+                return set_xla_metadata(jitted(*args), xla_cpu_small_call="true", inlineable="false")
+
+            try:
+                return _with_options(jax.jit(marked).trace(*args).lower(), _CPU_FUSED)
+            except jax.errors.JaxRuntimeError:  # the mark is not a stable part of XLA
+                return _with_options(traced.lower(), _CPU)
+
+
+def can_fuse(jaxpr: Jaxpr) -> bool:
+    return all(
+        equation.primitive.name in _INLINE and all(map(can_fuse, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )
+
+
+def _with_options(lowered: Any, options: dict[str, Any]) -> Any:
+    """The options only add speed, so any that this release of XLA has dropped are left out."""
+    try:
+        return lowered.compile(options)
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return lowered.compile({name: value for name, value in options.items() if _is_known(name, value)})
+
+
+@cache
+def _is_known(option: str, value: Any) -> bool:
+    try:
+        jax.jit(lambda: 0).lower().compile({option: value})
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return False
+    return True
+
+
+def _is_spread(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and len(leaf.sharding.device_set) > 1
+
+
+@cache
+def _first_process() -> int:
+    """A forked child inherits the answer that its parent gave."""
+    return os.getpid()
+
+
+def _cpu() -> jax.Device:
+    return jax.local_devices(backend="cpu")[0]

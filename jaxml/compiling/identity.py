@@ -1,0 +1,84 @@
+"""Say what a program is made of, so that two share a compilation exactly when they compute the same thing.
+
+jaxml's own functions are known by their names. A user's function can change between calls, through its globals or its
+closure, so it is known only by what it computes when it is traced.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import fields, is_dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+
+from jaxml.precision import full_precision
+
+TRACED = "traced:"  # begins the description of a user's code
+
+
+def is_ours(function: Any) -> bool:
+    """Whether this is a top-level function of jaxml, perhaps with some plain arguments filled in."""
+    function = function.func if isinstance(function, partial) else function
+    name = getattr(function, "__qualname__", "<")
+    return str(getattr(function, "__module__", "")).startswith("jaxml.") and "<" not in name
+
+
+def describe(value: Any) -> str:
+    """A value that is compiled in. Whatever holds a user's code must bring its own `description`."""
+    if isinstance(description := getattr(value, "description", None), str):
+        return description
+    if is_dataclass(value):
+        return type(value).__qualname__ + describe([getattr(value, field.name) for field in fields(value)])
+    if isinstance(value, tuple | list):
+        return f"({','.join(map(describe, value))})"
+    if isinstance(value, partial):
+        return describe([value.func, value.args, sorted(value.keywords.items())])
+    if callable(value):
+        assert is_ours(value), f"{value} must be traced before it is compiled"
+        return f"{value.__module__}.{value.__qualname__}"
+    return repr(value)
+
+
+def fingerprint(function: Callable, *args: Any) -> str:
+    """The description of what a function computes at this moment, on arguments of these shapes."""
+    with full_precision():  # JAX has no earlier trace of a new lambda to fall back on
+        closed, outputs = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
+    digest = hashlib.sha256(str(jax.tree.structure(outputs)).encode())
+    for piece in _pieces(closed):
+        digest.update(piece)
+    return TRACED + digest.hexdigest()
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    """Every operation, connection and constant. A jaxpr's own text leaves large constants out."""
+    if isinstance(value, ClosedJaxpr):
+        yield from _pieces(value.consts)
+        yield from _operations(value.jaxpr)
+    elif isinstance(value, Jaxpr):
+        yield from _operations(value)
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _pieces(item)
+    elif isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        yield from _pieces(jax.random.key_data(value))
+    elif hasattr(value, "__array__") and not isinstance(value, type):
+        yield np.asarray(value).tobytes()
+    else:
+        yield f"{value!r};".encode()
+
+
+def _operations(jaxpr: Jaxpr) -> Iterator[bytes]:
+    numbers = {variable: number for number, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
+
+    def named(variables: Any) -> list[Any]:
+        return [(v.aval, v.val if isinstance(v, Literal) else numbers.setdefault(v, len(numbers))) for v in variables]
+
+    for equation in jaxpr.eqns:
+        # A custom derivative is a new Python object at each trace. Callers trace the gradient, which runs it.
+        is_custom = equation.primitive.name.startswith("custom_")
+        options = [item for item in equation.params.items() if not is_custom or isinstance(item[1], ClosedJaxpr)]
+        yield from _pieces([equation.primitive.name, options, named([*equation.invars, *equation.outvars])])
+    yield from _pieces(named(jaxpr.outvars))

@@ -1,0 +1,38 @@
+"""What a part of a model can declare about itself. Training picks its solvers and fast paths by these words alone."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from jaxml.errors import InputError, suggestion
+
+Function = TypeVar("Function", bound=Callable)
+
+LINEAR = "linear"  # the scores are θ₀ + X·θ[1:]
+RIDGE = "ridge"  # the penalty is ½·Σθ², without the intercept
+QUADRATIC = "quadratic"  # the loss is ½·(z − y)²
+SMOOTH = "smooth"  # the loss has two continuous derivatives
+LOG_LOSS = "log loss"  # the loss is −log P(y), so it falls for ever on classes that can be separated
+CONVEX = "convex"  # J has no local minimum but the optimum; a model says so with convex=True
+WORDS = (LINEAR, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS)
+
+
+def declares(*words: str) -> Callable[[Function], Function]:
+    """Mark a loss, scores or a penalty with what is true of it.
+
+    >>> @declares("quadratic")
+    ... def loss(z, y):
+    ...     return (z - y) ** 2 / 2
+    """
+    for word in words:
+        if word not in WORDS:
+            raise InputError(f"A part of a model cannot declare {word!r}. {suggestion(str(word), WORDS)}")
+
+    def mark(function: Function) -> Function:
+        function.structure = frozenset([*words, SMOOTH] if QUADRATIC in words else words)  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+def declared_by(function: Any) -> frozenset[str]:
+    return getattr(function, "structure", frozenset())

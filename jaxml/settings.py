@@ -1,0 +1,76 @@
+"""A setting is something that can be swept. The model, penalty, solver or feature step that uses one declares it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+
+class ChosenBy(Enum):
+    """What can tell which of a setting's values is the best."""
+
+    COST = "the training cost, since every value aims at the same cost"
+    HELD_OUT_LOSS = "the loss on held-out rows, since the training cost always favours the freest model"
+    HELD_OUT_PREDICTIONS = "the predictions for held-out rows, since each value may bring another loss"
+    NOTHING = "nothing, since each value asks another question"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """
+    traced:   whether it is a number that compiled code takes as an argument, so that its values share one `vmap`.
+              Any other setting changes shapes or code, and each of its values is trained in turn.
+    wanted:   what a value must be, in words. For a traced setting, `allows` tests an array of values.
+    section:  where a config has it.
+    symbol:   what the course calls it, if anything, for a figure's legend.
+    """
+
+    name: str
+    default: Any
+    _: KW_ONLY
+    traced: bool = True
+    chosen_by: ChosenBy = ChosenBy.COST
+    wanted: str = "a number"
+    allows: Callable[[np.ndarray], np.ndarray] = np.isfinite
+    section: str = "train"
+    symbol: str = ""
+    noun: str = ""
+
+    @property
+    def title(self) -> str:
+        """Its name on an axis.
+
+        >>> Setting("learning_rate", None, symbol="α").title
+        'learning rate α'
+        """
+        return f"{self.noun or self.name.replace('_', ' ')} {self.symbol}".strip()
+
+
+def fraction(name: str, default: float, **declared: Any) -> Setting:
+    """A traced setting from 0 up to, but not including, 1."""
+    return Setting(name, default, wanted="at least 0 and below 1", allows=lambda a: (a >= 0) & (a < 1), **declared)
+
+
+def strength(name: str, default: float = 0.0, **declared: Any) -> Setting:
+    """How hard the weights are held back. The training cost would always choose 0."""
+    declared |= {"chosen_by": ChosenBy.HELD_OUT_LOSS, "wanted": "zero or a positive number"}
+    return Setting(name, default, allows=lambda values: values >= 0, **declared)
+
+
+def undecidable(declared: Mapping[str, Setting], validated: bool) -> list[str]:
+    """The settings whose values cannot be ranked against each other, with or without held-out rows."""
+    able = set(ChosenBy) - {ChosenBy.NOTHING} if validated else {ChosenBy.COST}
+    return [name for name, setting in declared.items() if setting.chosen_by not in able]
+
+
+def groups_by(values: Mapping[str, np.ndarray], names: Iterable[str]) -> list[np.ndarray]:
+    """The runs, in groups that agree on these settings. A number that does not apply to a run counts as zero."""
+    runs = np.arange(len(next(iter(values.values()))))
+    columns = [values[name] for name in names if name in values]
+    if len(runs) == 1 or not columns:
+        return [runs]
+    keys = [np.nan_to_num(column) if column.dtype.kind in "fi" else list(map(str, column)) for column in columns]
+    labels = np.unique([np.unique(key, return_inverse=True)[1] for key in keys], axis=1, return_inverse=True)[1].ravel()
+    return np.split(runs[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])

@@ -1,0 +1,102 @@
+"""The loop on a CPU's cores: each takes a batch of runs or, where steps are long, a share of the rows."""
+
+from dataclasses import replace
+from functools import partial, reduce
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from jaxml.cores import in_parallel
+from jaxml.models import Model
+from jaxml.models.parts import Hyper, Params
+from jaxml.training.backend import plan as plans
+from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
+from jaxml.training.backend.blocks import on_device
+from jaxml.training.backend.evaluate import Sums, add, sums
+from jaxml.training.backend.plan import Machine, Plan, Shapes
+from jaxml.training.rows import Blocks, HeldRows
+from jaxml.training.state import Clock, Data, Runs, Trace
+from jaxml.training.stopping import RUNNING
+
+
+def plan(shapes: Shapes, machine: Machine) -> Plan:
+    """A block's scores and rows stay in one core's cache."""
+    alone, scores = machine.devices == 1, shapes.scores
+    reading = shapes.rows * shapes.features * shapes.itemsize / plans.BYTES_PER_SECOND
+    work = plans.core_seconds(shapes) * shapes.runs + (reading if reading > 1e-4 else 0)  # a smaller table is cached
+    mesh = plans.mesh_for(shapes, machine, work)
+    row_threads = _row_threads(shapes, machine, work) if alone else 1
+    rows = ceil(shapes.rows / (row_threads * mesh[1]))
+
+    workers = machine.cores if alone and row_threads == 1 else mesh[0]
+    width, turns = plans.widths(shapes.runs, workers, (512 if rows <= 128 else 256) // scores)
+    longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
+    if rows > longest and scores == 1:
+        width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
+    block = plans.block_for(rows, longest, shapes.itemsize)
+    if width > 1 and shapes.features > 40:
+        block = max(block, machine.slow_product_rows + 8)  # wide rows gain more from the library than padding costs
+
+    seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
+    room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
+    # A chunk's length is compiled in, so it is sized by one batch of runs and rounded: like sweeps then share it.
+    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
+    tiny = rows <= block and (width == 1 or (width <= 32 and block <= 128 and shapes.features <= 128))
+    fused = alone and tiny and scores == 1 and shapes.batch_size is None
+    return Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
+
+
+def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:
+    """Rows are shared out where sharing the runs would leave each core too narrow a product to pay for reading them."""
+    can_split = shapes.batch_size is None and not shapes.own_optimizer and shapes.rows >= 4096
+    too_narrow = shapes.runs * shapes.scores < 64 * machine.cores or shapes.runs < machine.cores
+    if not (can_split and too_narrow and work > plans.SHARED_STEP_SECONDS):
+        return 1
+    return min(machine.cores, ceil(2 * work / plans.SHARED_STEP_SECONDS), shapes.rows // 2048)
+
+
+class RunsOverThreads(Backend):
+    """Each thread advances a batch of runs on all the rows."""
+
+    def advance(self, chunk: Chunk, jobs: list[Job], clock: Clock) -> list[tuple[Runs, Trace]]:
+        def one(job: Job) -> tuple[Runs, Trace]:
+            args = job[0], self.data, clock, job[1]
+            return self.compiler.call(entry, (chunk, self.program), *args, fused=self.plan.fused)
+
+        return in_parallel(one, jobs)
+
+
+class RowsOverThreads(Backend):
+    """Threads sum a share of the rows each, and the loop takes one round on their total."""
+
+    def place(self, data: Data, runs: Runs) -> None:
+        def lay(share: int, rows: HeldRows, block: int) -> Blocks:
+            return on_device(rows.in_blocks(block, self.dtype, share, self.plan.row_threads), self.devices[0])
+
+        self.data, self.program = data, replace(self.program, capacity=1)
+        self.shares = [self.laid_out(data, partial(lay, share))[:2] for share in range(self.plan.row_threads)]
+
+    def advance(self, chunk: Chunk, jobs: list[Job], clock: Clock) -> list[tuple[Runs, Trace]]:
+        return [self._advance(chunk, runs, clock) for runs, _ in jobs]
+
+    def _advance(self, chunk: Chunk, runs: Runs, clock: Clock) -> tuple[Runs, Trace]:
+        traces, model = [], self.program.model
+        for k in np.arange(clock.first, clock.end, dtype=np.int32):
+            hyper = {name: runs.hyper[name] for name in model.hyper}
+            add_up = partial(self.compiler.call, _both_sums, (model,), runs.params, hyper)
+            with np.errstate(all="ignore"):
+                rows, validation = reduce(add, in_parallel(add_up, self.shares))
+            data, now = self.data._replace(rows=rows, validation=validation), clock._replace(first=k, end=k + 1)
+            runs, trace = self.compiler.call(entry, (chunk, self.program), runs, data, now, None)
+            traces.append(trace)
+            if not (runs.standing.status == RUNNING).any():
+                break
+        return runs, joined(traces)
+
+
+def _both_sums(model: Model, params: Params, hyper: Hyper, share: tuple[Blocks, Blocks | None]) -> tuple[Sums, Any]:
+    rows, validation = share
+    total = sums(model, params, hyper, rows)
+    # Nothing reads the gradient on the validation rows, so it is never computed.
+    return total, None if validation is None else total._replace(loss=sums(model, params, hyper, validation).loss)

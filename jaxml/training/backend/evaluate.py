@@ -1,0 +1,133 @@
+"""Faster versions of `loop.evaluate`, for rows that a backend has laid out. They give the same numbers.
+
+The gradient is taken inside each block of rows. The scores then never leave the cache, and memory does not grow
+with rows × runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxml.models import Model
+from jaxml.models.parts import Hyper, Params, form_cost, with_ones
+from jaxml.training import loop
+from jaxml.training.rows import Blocks, Rows
+
+BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
+# XLA's CPU product with one vector is slower than multiplying and summing. From JAX 0.12, so is one over few rows.
+SLOW_PRODUCT_ROWS = 128 if jax.__version_info__ >= (0, 12) else 0
+
+
+class Sums(NamedTuple):
+    """Σ w·loss and its gradient, with a leading axis of runs."""
+
+    loss: Array
+    gradient: Params
+
+
+class Design(NamedTuple):
+    """One block of rows with the course's column of ones, in both orientations."""
+
+    rows: Rows
+    columns: Array
+
+
+def arranged(model: Model, blocks: Any) -> Any:
+    """What to sum over at every step. A small step costs by its number of operations, and a design has fewer."""
+    if not (isinstance(blocks, Blocks) and len(blocks.X) == 1):
+        return blocks
+    rows = blocks.joined()
+    if not model.has_linear_scores:
+        return rows
+    X = with_ones(rows.X)
+    return Design(rows._replace(X=X), X.T)
+
+
+def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None, precision: Any = None) -> Sums:
+    """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product, of `precision`."""
+    if isinstance(blocks, Design):
+        loss, slope = loss_and_slopes(model, hyper, params @ blocks.columns, blocks.rows.y, blocks.rows.w)
+        if slope.size == slope.shape[-1] or slope.shape[-1] <= SLOW_PRODUCT_ROWS:
+            return Sums(loss, times_transposed(slope, blocks.columns))
+        return Sums(loss, slope @ blocks.rows.X)
+    if not model.has_linear_scores:
+        each_run = jax.vmap(jax.value_and_grad(partial(model.loss_sum, key=key)), (0, 0, None, None, None))
+        return Sums(*over_blocks(partial(each_run, params, hyper), blocks))
+    bias, weights = params[..., :1], params[..., 1:]
+
+    def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
+        loss, slope = loss_and_slopes(model, hyper, bias + weights @ X.T, y, w)
+        return loss, slope.sum(axis=-1), jnp.matmul(slope, X, precision=precision)
+
+    loss, of_bias, of_weights = over_blocks(block, blocks)
+    return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Called as `loop.evaluate` is. The rows may be one block, many, a design, or sums that threads have found."""
+
+    add_up: Callable[..., Sums] = sums
+    row_axis: str | None = None  # the mesh axis over which the rows are split
+
+    def __call__(
+        self, model: Model, params: Params, hyper: Hyper, rows: Any, m: Array, key: Any = None
+    ) -> tuple[Array, Params]:
+        def form(params: Params, hyper: Hyper, total: Sums) -> Sums:
+            penalty = Sums(*jax.value_and_grad(partial(model.part, "penalty", hyper))(params))
+            return jax.tree.map(lambda a, b: form_cost(a, b, hyper["l2"], m).astype(a.dtype), total, penalty)
+
+        if isinstance(rows, Rows):
+            if self.row_axis is None and not model.has_linear_scores:
+                cost, gradient = loop.evaluate(model, params, hyper, rows, m, key)
+                return cost.astype(m.dtype), gradient
+            rows = Blocks.of(rows, len(rows.y))
+        total = rows if isinstance(rows, Sums) else self.add_up(model, params, hyper, rows, key)
+        return jax.vmap(form)(params, hyper, total if self.row_axis is None else lax.psum(total, self.row_axis))
+
+
+def times_transposed(vectors: Array, matrix: Array) -> Array:
+    return jnp.sum(vectors[..., None, :] * jnp.expand_dims(matrix, range(vectors.ndim - 1)), -1)
+
+
+def loss_and_slopes(model: Model, hyper: Hyper, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+    """Σ w·loss and w·∂loss/∂z, for scores shaped (runs, rows) or (runs, classes, rows)."""
+    losses = partial(jax.vmap(lambda hyper, z: model.losses(z.T, y, hyper).astype(w.dtype)), hyper)
+    if z.ndim == 2:  # one score a row: forward mode finds every slope in the same pass as the loss
+        loss, slope = jax.jvp(losses, (z,), (jnp.ones_like(z),))
+        return (loss * w[None, :]).sum(axis=1), slope * w[None, :]
+    loss, pull_back = jax.vjp(losses, z)
+    return (loss * w[None, :]).sum(axis=1), pull_back(jnp.broadcast_to(w, loss.shape))[0]
+
+
+def over_blocks(function: Callable, blocks: Blocks) -> Any:
+    count = len(blocks.X)
+
+    def block(i: Any) -> Any:
+        return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in blocks)))
+
+    if count == 1:
+        return block(0)
+    block = jax.jit(block)  # traced once, for its shapes and for the loop
+    zero = jax.tree.map(lambda like: jnp.zeros(like.shape, like.dtype), jax.eval_shape(block, jnp.int32(0)))
+
+    def add_up(term: Callable, start: Any, stop: Any) -> Any:
+        return lax.fori_loop(jnp.int32(start), jnp.int32(stop), lambda i, so_far: add(so_far, term(i)), zero)
+
+    def subtotal(i: Array) -> Any:
+        return add_up(block, i * BLOCKS_PER_SUBTOTAL, jnp.minimum((i + 1) * BLOCKS_PER_SUBTOTAL, count))
+
+    return (
+        add_up(block, 0, count)
+        if count <= BLOCKS_PER_SUBTOTAL
+        else add_up(subtotal, 0, -(-count // BLOCKS_PER_SUBTOTAL))
+    )
+
+
+def add(first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: a + b, first, second)

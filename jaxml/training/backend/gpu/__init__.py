@@ -1,0 +1,1 @@
+"""What only a GPU needs. Nothing outside the backend knows of it."""

@@ -1,0 +1,103 @@
+"""Run a direct solver over a grid, and gather what it finds into a result."""
+
+import time
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxml.training import stopping
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.monitor import Interrupted, Progress, Snapshot
+from jaxml.training.result import Execution, Result
+from jaxml.training.solver import DirectSolver, End, Point
+
+
+def solve(solver: DirectSolver, data: TrainingData, grid: Grid) -> Result:
+    began, monitor, keeps_all = time.perf_counter(), data.options.monitor, data.options.keep_params
+    snapshot = monitor.begin()
+    ways: list[list[Point]] = [[] for _ in range(len(grid))]
+    ends = _restore(snapshot, ways, data, grid) if snapshot else {}
+
+    def finished() -> Snapshot:
+        """Only a whole grid is saved, since each run may start from what the last one found."""
+        if len(ends) < len(ways) or keeps_all or any(end.notices for end in ends.values()):
+            return []
+        record = [(run, *np.array(point[1:], float)) for run, way in enumerate(ways) for point in way]
+        at_optimum = np.array([ends[run].at_optimum for run in range(len(ways))])
+        return [grid.values()["l2"], np.array(record), at_optimum, np.array([way[-1].params for way in ways])]
+
+    solving = solver.solve(data, grid)
+    try:
+        for run, news in () if ends else solving:
+            way = ways[run]
+            if isinstance(news, End):
+                ends[run] = news
+            else:
+                if way and not keeps_all:
+                    way[-1] = way[-1]._replace(params=None)
+                way.append(news)
+            monitor.update(Progress(len(way) - 1, grid.steps, len(ways) - len(ends), len(ways), finished))
+    except KeyboardInterrupt:
+        if not any(ways):
+            raise
+        raise Interrupted(_result(solver, data, grid, ways, ends, began)) from None
+    finally:
+        solving.close()
+    return _result(solver, data, grid, ways, ends, began)
+
+
+def _restore(snapshot: Snapshot, ways: list[list[Point]], data: TrainingData, grid: Grid) -> dict[int, End]:
+    """Nothing, unless the snapshot is of this grid on these rows."""
+    if len(snapshot) != 4 or not np.array_equal(snapshot[0], grid.values()["l2"]):
+        return {}
+    _, record, at_optimum, params = snapshot
+    hyper, (X, y, w) = {name: values[-1] for name, values in grid.values().items()}, data.rows.on_host()
+    if params[-1].shape != np.shape(data.first_start) or not np.isclose(
+        data.given_model.with_hyper(hyper).cost(params[-1], X, y, hyper["l2"], w), record[-1, 1], rtol=1e-9
+    ):
+        return {}
+    for run, cost, validation_loss in record.tolist():
+        ways[int(run)].append(Point(params[int(run)], cost, None if data.validation is None else validation_loss))
+    return {run: End(bool(flag)) for run, flag in enumerate(at_optimum)}
+
+
+def _result(
+    solver: DirectSolver, data: TrainingData, grid: Grid, ways: list[list[Point]], ends: dict[int, End], began: float
+) -> Result:
+    """After Ctrl-C, it holds only the runs that had begun."""
+    runs = [run for run, way in enumerate(ways) if way]
+    ways, at_optimum = [ways[run] for run in runs], np.array([run in ends and ends[run].at_optimum for run in runs])
+    steps = np.array([len(way) - 1 for way in ways])
+
+    def last(field: str) -> Any:
+        return jax.tree.map(lambda *leaves: np.array(leaves), *(getattr(way[-1], field) for way in ways))
+
+    def history(field: str) -> np.ndarray:
+        found = np.full((len(ways), steps.max() + 1, *np.shape(getattr(ways[0][-1], field))), np.nan)
+        for row, way, stays in zip(found, ways, at_optimum, strict=True):
+            row[: len(way)] = [getattr(point, field) for point in way]
+            if stays:
+                row[len(way) :] = row[len(way) - 1]
+        return found
+
+    cost, validated = last("cost"), data.validation is not None
+    return Result(
+        data.given_model,
+        data.classes,
+        {name: values[runs] for name, values in grid.settings().items()},
+        grid.declared,
+        grid.listed,
+        status=stopping.status(~np.isfinite(cost), at_optimum),
+        steps=steps,
+        cost=cost,
+        params=last("params"),
+        history=history("cost"),
+        history_steps=np.arange(steps.max() + 1),
+        execution=Execution(solver.name, "float64", "cpu", solver.path, 0.0, time.perf_counter() - began),
+        validation_loss=last("validation_loss") if validated else None,
+        validation_history=history("validation_loss") if validated else None,
+        params_history=history("params") if data.options.keep_params and steps.any() else None,
+        notices=tuple(dict.fromkeys(notice for end in ends.values() for notice in end.notices)),
+    )

@@ -1,0 +1,167 @@
+"""The Hessian of a model with linear scores, or as much of it as is worth its time.
+
+Each form is taken about the centre of the rows, where the intercept is least tied to the weights.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxml import arrays
+from jaxml.training.solvers.cholesky import Cholesky
+from jaxml.training.solvers.linear_cost import LinearCost
+
+MAX_ORDER = 6000  # of a matrix that is factored
+SMALLEST_PIVOT = 1e-9
+
+# Rough seconds on two cores. They only weigh a Hessian against some more steps.
+PER_CALL, PER_ENTRY, PER_SCORE, PER_FLOP = 6e-5, 5e-10, 4e-9, 2e-11
+
+
+class Form(IntEnum):
+    DIAGONAL = 0
+    SHARED = 1  # one matrix for all the classes, with a multiplier for each
+    WHOLE = 2
+
+
+class IllConditionedError(Exception):
+    """The Hessian has lost too many digits in these coordinates."""
+
+
+def step_seconds(cost: LinearCost) -> float:
+    return PER_CALL + cost.entries * max(PER_ENTRY, 4 * cost.K * PER_FLOP) + cost.m * cost.K * PER_SCORE
+
+
+def affordable(cost: LinearCost, seconds: float) -> tuple[Form, int]:
+    """The best form that can be had in this time, and the rows to take it from."""
+    n, K = cost.rows.X.shape[1] + 1, cost.K
+    for form in (Form.WHOLE, Form.SHARED) if K > 1 else (Form.WHOLE,):
+        order, products, passes = (K * n, K * (K + 1), K) if form is Form.WHOLE else (n, 1, 1)
+        fixed = passes * PER_CALL + order**3 * PER_FLOP * (1 if form is Form.WHOLE else 12)
+        per_row = products * (n * n * PER_FLOP / (2 if K == 1 else 1) + 2 * n * PER_ENTRY) + passes * K * PER_SCORE
+        rows = min(int((seconds - fixed) / per_row), cost.m)
+        if order <= MAX_ORDER and rows >= min(cost.m, 10 * order + 500):
+            return form, rows if 2 * rows < cost.m else cost.m
+    return Form.DIAGONAL, cost.m if arrays.is_sparse(cost.rows.X) or cost.m < 8000 else cost.m // 4
+
+
+class Curvature(NamedTuple):
+    """The Hessian of Σ w·loss, without the penalty."""
+
+    form: Form
+    centre: np.ndarray
+    matrix: np.ndarray
+    of_intercepts: np.ndarray  # (K,)
+    share: float  # of the rows, that it was taken from
+
+    @classmethod
+    def at(cls, cost: LinearCost, theta: np.ndarray, form: Form, rows: int) -> "Curvature":
+        share, cost = rows / cost.m, cost if rows == cost.m else cost.sample(rows)
+        # Along random signs, a row's product with its Hessian has that Hessian's diagonal for its mean.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (cost.K, cost.length)) if cost.K > 1 else np.ones((1, 1))
+
+        def diagonals(blocks: list) -> list[np.ndarray]:
+            return [np.abs(cost.bends(theta, block, signs)) for block in blocks]
+
+        diagonal = np.concatenate([part for parts in cost.each_share(diagonals) for part in parts], axis=1)
+        weights = diagonal.sum(axis=0)
+        centre = weights @ cost.rows.X / max(weights.sum(), 1e-300)
+
+        def of_block(block: Any) -> np.ndarray:
+            if form is Form.DIAGONAL:
+                return _diagonal(block.X, centre, diagonal[:, block.rows])
+            design = np.empty((block.X.shape[0], len(centre) + 1))
+            design[:, 0] = 1
+            np.subtract(block.X.toarray() if arrays.is_sparse(block.X) else block.X, centre, out=design[:, 1:])
+            if form is Form.SHARED or cost.K == 1:
+                design *= np.sqrt(weights[block.rows])[:, None]
+                return design.T @ design
+            return _between_classes(design, [cost.bends(theta, block, unit[:, None]) for unit in np.eye(cost.K)])
+
+        matrix = sum(cost.each_share(lambda blocks: sum(map(of_block, blocks))))
+        return cls(form, centre, matrix / share, diagonal.sum(axis=1) / share, share)  # type: ignore[arg-type]
+
+    def centred(self, gradient: np.ndarray) -> np.ndarray:
+        centred = gradient.copy()
+        centred[:, 1:] -= gradient[:, :1] * self.centre
+        return centred
+
+    def inverse(self, penalty: Any, shifts: bool, strict: bool) -> Callable[[np.ndarray], np.ndarray]:
+        """The function from a gradient to Newton's step.
+
+        penalty:  the penalty's Hessian for the weights of one class: λ, or a matrix.
+        shifts:   whether adding a number to all of a row's scores changes nothing, as with the softmax. The step is
+                  then kept out of that direction.
+        strict:   raise IllConditionedError, rather than damp a Hessian that has lost its digits.
+        """
+        n = len(self.centre)
+        added = np.append(0, penalty.diagonal() if np.ndim(penalty) else np.full(n, penalty))
+        if strict and self._is_far_from_zero(added):
+            raise IllConditionedError
+        if self.form is Form.WHOLE:
+            solve = self._whole(penalty, added, shifts, strict)
+        elif self.form is Form.SHARED:
+            solve = self._shared(added)
+        else:
+            diagonal = self.matrix + added
+            solve = np.where(diagonal > 0, 1 / np.maximum(diagonal, 1e-300), 0).__mul__
+
+        def step_for(gradient: np.ndarray) -> np.ndarray:
+            step = solve(self.centred(gradient - gradient.mean(axis=0) if shifts else gradient))
+            step[:, 0] -= step[:, 1:] @ self.centre
+            return step - step.mean(axis=0) if shifts else step
+
+        return step_for
+
+    def _is_far_from_zero(self, added: np.ndarray) -> bool:
+        """Whether some column varies so little beside its size that the scores lose their digits."""
+        diagonal = self.matrix if self.form is Form.DIAGONAL else self.matrix.diagonal().reshape(-1, len(added))
+        return bool(((diagonal.sum(axis=0) + added)[1:] <= 1e-8 * self.centre**2 * self.of_intercepts.sum()).any())
+
+    def _whole(self, penalty: Any, added: np.ndarray, shifts: bool, strict: bool) -> Callable:
+        K, size = len(self.of_intercepts), len(added)
+        matrix = self.matrix
+        if shifts:
+            matrix = matrix + np.tile(np.einsum("kakb->ab", matrix.reshape(K, size, K, size)) / K**2, (K, K))
+        if np.ndim(penalty):
+            matrix = matrix + np.kron(np.eye(K), np.pad(penalty - np.diag(added[1:]), (1, 0)))
+        added, damping = np.tile(added, K) if K > 1 else added, 1e-14
+        factor = Cholesky.of(matrix, added)
+        if strict and (factor is None or factor.least_pivot < SMALLEST_PIVOT):
+            raise IllConditionedError
+        while factor is None or factor.least_pivot < 1e-14:
+            diagonal, damping = matrix.diagonal() + added, 10 * damping
+            factor = Cholesky.of(matrix, added + np.where(diagonal > 0, damping * diagonal, 1))
+        return lambda gradient: factor.solve(gradient.ravel()).reshape(gradient.shape)
+
+    def _shared(self, added: np.ndarray) -> Callable:
+        """One eigendecomposition serves every class, in coordinates that give the average class a unit diagonal."""
+        K = len(self.of_intercepts)
+        multipliers = np.maximum(self.of_intercepts / self.of_intercepts.sum(), 1e-12)[:, None]
+        scale = 1 / np.sqrt(np.maximum(self.matrix.diagonal() / K + added, 1e-300))
+        values, vectors = np.linalg.eigh(self.matrix * scale * scale[:, None])
+        basis = vectors * scale[:, None]
+        curvatures = multipliers * np.maximum(values, 1e-12 * values[-1]) + added @ basis**2
+        return lambda gradient: (gradient @ basis / curvatures) @ basis.T
+
+
+def _diagonal(X: Any, centre: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+    total = curvatures.sum(axis=1, keepdims=True)
+    if arrays.is_sparse(X):
+        squares = np.maximum(curvatures @ X.power(2) - 2 * (curvatures @ X) * centre + total * centre**2, 0)
+    else:
+        centred = X - centre
+        squares = curvatures @ np.square(centred, out=centred)
+    return np.column_stack([total, squares])
+
+
+def _between_classes(design: np.ndarray, bends: list[np.ndarray]) -> np.ndarray:
+    K, size = len(bends), design.shape[1]
+    matrix = np.empty((K, size, K, size))
+    for j, with_each in enumerate(bends):
+        blocks = (design.T[None] * with_each[j:, None, :]).reshape(-1, len(design)) @ design
+        matrix[j:, :, j] = blocks.reshape(-1, size, size)
+        matrix[j, :, j:] = matrix[j:, :, j].swapaxes(0, 1)
+    return matrix.reshape(K * size, K * size)
