@@ -8,6 +8,15 @@ from typing import Any
 import numpy as np
 
 
+ALLOWED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "a number": np.isfinite,
+    "a positive number": lambda values: values > 0,
+    "zero or a positive number": lambda values: values >= 0,
+    "at least 0 and below 1": lambda values: (values >= 0) & (values < 1),
+    "a whole number from 0 to 2³²": lambda values: (values >= 0) & (values <= 2**32) & (values % 1 == 0),
+}
+
+
 class ChosenBy(Enum):
     """What can tell which of a setting's values is the best."""
 
@@ -22,7 +31,7 @@ class Setting:
     """
     traced:   whether it is a number that compiled code takes as an argument, so that its values share one `vmap`.
               Any other setting changes shapes or code, and each of its values is trained in turn.
-    wanted:   what a value must be, in words. For a traced setting, `allows` tests an array of values.
+    wanted:   what a traced value must be: one of the keys of ALLOWED.
     section:  where a config has it.
     symbol:   what the course calls it, if anything, for a figure's legend.
     """
@@ -33,7 +42,6 @@ class Setting:
     traced: bool = True
     chosen_by: ChosenBy = ChosenBy.COST
     wanted: str = "a number"
-    allows: Callable[[np.ndarray], np.ndarray] = np.isfinite
     section: str = "train"
     symbol: str = ""
     noun: str = ""
@@ -50,13 +58,13 @@ class Setting:
 
 def fraction(name: str, default: float, **declared: Any) -> Setting:
     """A traced setting from 0 up to, but not including, 1."""
-    return Setting(name, default, wanted="at least 0 and below 1", allows=lambda a: (a >= 0) & (a < 1), **declared)
+    return Setting(name, default, wanted="at least 0 and below 1", **declared)
 
 
 def strength(name: str, default: float = 0.0, **declared: Any) -> Setting:
     """How hard the weights are held back. The training cost would always choose 0."""
     declared |= {"chosen_by": ChosenBy.HELD_OUT_LOSS, "wanted": "zero or a positive number"}
-    return Setting(name, default, allows=lambda values: values >= 0, **declared)
+    return Setting(name, default, **declared)
 
 
 def undecidable(declared: Mapping[str, Setting], validated: bool) -> list[str]:

@@ -64,7 +64,7 @@ class Compiler:
         """The same as arrays on the device, without waiting for them."""
         program = self.program(function, static, *args, fused=fused)
         with jax.enable_x64(True):
-            return program(*args)
+            return program(*args)[0] if fused else program(*args)
 
     def program(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """The compiled function, for arguments of these shapes. Call it with float64 enabled."""
@@ -89,7 +89,7 @@ class Compiler:
 
     def _compile(self, function: Callable, args: tuple, fused: bool) -> Any:
         with full_precision(), jax.default_device(self.device), jax.core.eval_context():
-            jitted = jax.jit(function)
+            jitted = jax.jit(partial(_reading_every_argument, function) if fused else function)
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
                 return traced.lower().compile()
@@ -104,6 +104,12 @@ class Compiler:
                 return _with_options(jax.jit(marked).trace(*args).lower(), _CPU_FUSED)
             except jax.errors.JaxRuntimeError:  # the mark is not a stable part of XLA
                 return _with_options(traced.lower(), _CPU)
+
+
+def _reading_every_argument(function: Callable, *args: Any) -> tuple[Any, Any]:
+    """XLA aborts the process if it finds, while fusing, that an argument is not needed. So each is given a use."""
+    firsts = [leaf.ravel()[:1].astype(np.float32) for leaf in jax.tree.leaves(args)]
+    return function(*args), jax.numpy.concatenate(firsts)
 
 
 def can_fuse(jaxpr: Jaxpr) -> bool:

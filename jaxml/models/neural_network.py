@@ -16,15 +16,14 @@ from jaxml.errors import InputError, suggestion
 from jaxml.models import one_vs_all_classifiers, softmax_regression, tasks
 from jaxml.models.model import Model
 from jaxml.models.parts import affine, identity, one_hot, squared_error, with_ones, without_bias
+from jaxml.models.structure import takes
 from jaxml.settings import ChosenBy, Setting, fraction
 
 MAX_WEIGHTS = 125_000_000
 DROPOUT = fraction("dropout", 0.0, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model")
-SETTINGS = (
-    Setting("hidden", [25], traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model", noun="hidden layers"),
-    Setting("activation", "sigmoid", traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model"),
-    Setting("output", None, traced=False, chosen_by=ChosenBy.HELD_OUT_PREDICTIONS, section="model"),
-)
+HIDDEN = Setting("hidden", [25], traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model", noun="hidden layers")
+ACTIVATION = Setting("activation", "sigmoid", traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model")
+OUTPUT = Setting("output", "sigmoid", traced=False, chosen_by=ChosenBy.HELD_OUT_PREDICTIONS, section="model")
 
 
 class Activation(NamedTuple):
@@ -107,6 +106,17 @@ def rescale_output(layers: Sequence[np.ndarray], mean: np.ndarray, deviation: np
     return [*layers[:-1], last]
 
 
+class _Bound(partial):
+    """A partial that compares by value, so that equal networks are equal models."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bound) and (self.func, self.args) == (other.func, other.args)
+
+    def __hash__(self) -> int:
+        return hash((self.func, self.args))
+
+
+@takes(HIDDEN, ACTIVATION, OUTPUT, DROPOUT)
 def network(
     hidden: int | Sequence[int] = (25,), activation: str = "sigmoid", output: str = "sigmoid", dropout: float = 0.0
 ) -> Model:
@@ -129,10 +139,10 @@ def network(
     net = Architecture(tuple(map(int, sizes)), activation, output)
     return Model(
         OUTPUTS[output].loss,
-        scores=partial(forward, net),
-        init=partial(random_start, net),
+        scores=_Bound(forward, net),
+        init=_Bound(random_start, net),
         response=OUTPUTS[output].response,
-        by_hand=partial(backpropagate, net),
+        by_hand=_Bound(backpropagate, net),
         task=OUTPUTS[output].task,
         hyper={"dropout": dropout},
         declared=(DROPOUT,),

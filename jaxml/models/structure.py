@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from jaxml.errors import InputError, suggestion
+from jaxml.settings import Setting
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -36,3 +37,17 @@ def declares(*words: str) -> Callable[[Function], Function]:
 
 def declared_by(function: Any) -> frozenset[str]:
     return getattr(function, "structure", frozenset())
+
+
+def takes(*settings: Setting) -> Callable[[Function], Function]:
+    """Mark the function that makes a kind of model with its settings, which a config can then give or sweep."""
+
+    def mark(kind: Function) -> Function:
+        kind.settings = settings  # type: ignore[attr-defined]
+        return kind
+
+    return mark
+
+
+def settings_of(kind: Callable) -> tuple[Setting, ...]:
+    return getattr(kind, "settings", ())

@@ -18,9 +18,7 @@ AUTO = "auto"
 
 OPTIMIZER = Setting("optimizer", None, traced=False)
 STEPS, TOLERANCE, PATIENCE = (Setting(name, None, traced=False) for name in ("steps", "tolerance", "patience"))
-SEED = Setting(
-    "seed", 0, wanted="a whole number from 0 to 2³²", allows=lambda s: (s >= 0) & (s <= 2**32) & (s % 1 == 0)
-)
+SEED = Setting("seed", 0, wanted="a whole number from 0 to 2³²")
 UNTRACED = (OPTIMIZER, SCHEDULE, BATCH_SIZE, STEPS, TOLERANCE, PATIENCE)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from jaxml.arrays import as_numbers
 from jaxml.errors import InputError
 from jaxml.models import Model
-from jaxml.settings import ChosenBy, Setting
+from jaxml.settings import ALLOWED, ChosenBy, Setting
 from jaxml.training import solvers
 from jaxml.training.grid import AUTO, OPTIMIZER, PATIENCE, SEED, STEPS, TOLERANCE, UNTRACED, Grid, require_few_enough
 from jaxml.training.inputs import TrainingData
@@ -117,7 +117,7 @@ def _axis(values: Any, setting: Setting) -> Any:
     if axis.ndim > 1 or axis.size == 0:
         raise InputError(f"{name} must be a number or a flat list of at least one, but has shape {axis.shape}.")
     with np.errstate(invalid="ignore"):
-        if (bad := axis[~(np.isfinite(axis) & setting.allows(axis))]).size:
+        if (bad := axis[~(np.isfinite(axis) & ALLOWED[setting.wanted](axis))]).size:
             raise InputError(f"Each {name} must be {setting.wanted}, but one is {bad[0]:g}.")
     return axis
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jaxml.training.grid import Grid
     from jaxml.training.inputs import TrainingData
 
-LEARNING_RATE = Setting("learning_rate", None, wanted="a positive number", allows=lambda rates: rates > 0, symbol="α")
+LEARNING_RATE = Setting("learning_rate", None, wanted="a positive number", symbol="α")
 SCHEDULE = Setting("schedule", "constant", traced=False)
 BATCH_SIZE = Setting("batch_size", None, traced=False)
 
