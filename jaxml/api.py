@@ -12,13 +12,14 @@ import jax
 from jaxml.errors import InputError
 from jaxml.experiment import expect, files, folder, saved
 from jaxml.experiment.checkpoint import Checkpoints, require_same
-from jaxml.experiment.conduct import checked_settings, conduct
-from jaxml.experiment.config import Range, Request, as_plain, read_request, with_rates
-from jaxml.experiment.outcome import Outcome
-from jaxml.experiment.problem import set_up
+from jaxml.experiment.config import Request, as_plain, has_grid, read_request, with_rates
+from jaxml.experiment.fit import check, fit_experiments
+from jaxml.experiment.set_up import set_up
+from jaxml.experiment.summary import of_notices
 from jaxml.models import Model
+from jaxml.report.outcome import Outcome
 from jaxml.report.spreadsheet import write_csv
-from jaxml.training import Monitor
+from jaxml.training import Interrupted, Monitor
 
 Overrides = Sequence[str] | Mapping[str, Any]
 
@@ -31,18 +32,21 @@ class AlreadyFinishedError(InputError):
         self.summary = summary
 
 
-class Stopped(KeyboardInterrupt):
-    """Ctrl-C during an experiment. `outcome` holds the results so far, which its folder keeps too."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__("the run was interrupted; this exception's .outcome holds the results so far")
-        self.outcome = outcome
-
-
-def run(what: Any, target: str | None = None, set: Overrides = (), **options: Any) -> Outcome:
+def run(
+    what: Any,
+    target: str | Sequence[str] | None = None,
+    set: Overrides = (),
+    *,
+    out: str | os.PathLike | bool | None = None,
+    plots: bool = True,
+    overwrite: bool = False,
+    resume: bool = False,
+    model: Model | None = None,
+    monitor: Monitor | None = None,
+) -> Outcome:
     """Run a config (a file or a dict), a data file, a built-in data set or a data frame.
 
-    target:     the column to predict.
+    target:     the column to predict, or several.
     set:        changes to the config, as {"train.steps": 500} or ["train.steps=500"].
     out:        the run folder. By default a new one under runs/; False for none.
     plots:      whether the folder gets figures and report.html.
@@ -51,50 +55,49 @@ def run(what: Any, target: str | None = None, set: Overrides = (), **options: An
     model:      a `jaxml.Model` of your own, in place of model.kind.
     monitor:    a `jaxml.training.Monitor`, to follow progress.
     """
-    return execute(read_request(what, target, set), **options)
+    return _execute(read_request(what, target, set), out, plots, overwrite, resume, model, monitor or Monitor())
 
 
-def sweep(what: Any, target: str | None = None, set: Overrides = (), *, rates: Any = None, **options: Any) -> Outcome:
-    """`run` over many learning rates: `rates`, or the config's own grid, or else ones that are searched for."""
-    request = read_request(what, target, set)
-    given, train = request.config.train.learning_rate, request.config.train
-    grids = (request.config.model.l2, train.seed) if train.optimizer in ("exact", "lbfgs") else (given,)
-    if rates is None and (given == "auto" or any(isinstance(grid, list | Range) for grid in grids)):
-        return execute(request, **options)
-    config = with_rates(request.config, "auto" if rates is None else rates)
-    return execute(request._replace(config=config), **options)
-
-
-def execute(
-    request: Request,
+def sweep(
+    what: Any,
+    target: str | Sequence[str] | None = None,
+    set: Overrides = (),
     *,
+    rates: Any = None,
     out: str | os.PathLike | bool | None = None,
     plots: bool = True,
     overwrite: bool = False,
     resume: bool = False,
     model: Model | None = None,
     monitor: Monitor | None = None,
-    **unknown: Any,
 ) -> Outcome:
-    for name in unknown:
-        raise InputError(f"Unknown option {name!r}. Config keys go in `set`, as in set={{'train.steps': 500}}.")
+    """`run` over many learning rates: `rates`, or the config's own grid, or else ones that are searched for."""
+    request = read_request(what, target, set)
+    if rates is not None or not has_grid(request.config):
+        request = request._replace(config=with_rates(request.config, "auto" if rates is None else rates))
+    return _execute(request, out, plots, overwrite, resume, model, monitor or Monitor())
+
+
+def _execute(
+    request: Request, out: Any, plots: bool, overwrite: bool, resume: bool, model: Model | None, monitor: Monitor
+) -> Outcome:
     if resume and (overwrite or not out):
         raise InputError("--resume continues the run in the folder that --out names, and cannot go with --overwrite.")
     expect.check_keys(request.config.expect)
-    problem, monitor = set_up(request, model), monitor or Monitor()
-    checked_settings(problem)
-    writes = out is not False and jax.process_index() == 0
+    experiments = set_up(request, model)
+    check(experiments)
+    writes, shared = out is not False and jax.process_index() == 0, experiments[0].shared
     if not writes and not resume:
-        return _unless_interrupted(conduct(problem, monitor))
+        return _unless_interrupted(Outcome.of(fit_experiments(experiments, monitor)))
 
-    path = folder.new_folder(Path("runs", request.name)) if out is None or out is True else Path(out)  # type: ignore[arg-type]
+    path = folder.new_folder(Path("runs", request.name)) if out is None or out is True else Path(out)
     with folder.claimed(path, overwrite, resume) if writes else nullcontext():
-        identity = _identity(as_plain(problem.config), problem.fingerprint)
+        identity = _identity(as_plain(shared.config), shared.fingerprint)
         checkpoints = Checkpoints(path, identity, resume, writes, monitor)
         if resume and not checkpoints.continues:
-            _require_unfinished(path, identity)
+            _require_unfinished(path, identity, model)
         try:
-            outcome = conduct(problem, checkpoints)
+            outcome = Outcome.of(fit_experiments(experiments, checkpoints))
             if outcome.interrupted:
                 checkpoints.save()
             if writes:
@@ -109,7 +112,7 @@ def execute(
 
 def _unless_interrupted(outcome: Outcome) -> Outcome:
     if outcome.interrupted:
-        raise Stopped(outcome)
+        raise Interrupted(outcome.result, outcome)
     return outcome
 
 
@@ -125,10 +128,12 @@ def _identity(config: dict[str, Any], fingerprint: str) -> dict[str, Any]:
     }
 
 
-def _require_unfinished(path: Path, identity: dict[str, Any]) -> None:
+def _require_unfinished(path: Path, identity: dict[str, Any], model: Model | None) -> None:
     if summary := folder.read_summary(path):
         require_same(summary["request"], identity, path)
         if not summary["interrupted"]:
+            if summary["best"] is not None:
+                saved.load(path, model)  # a run whose model has since been lost or damaged is not called saved
             raise AlreadyFinishedError(path, summary)
 
 
@@ -148,7 +153,8 @@ def _publish(outcome: Outcome, path: Path, plots: bool, identity: dict[str, Any]
         if plots:
             from jaxml.report.page import write_report
 
-            write_report(outcome, stage)
+            outcome.notices += write_report(outcome, summary, stage)
+            summary |= of_notices(outcome)
         summary |= {"request": identity, "files": sorted(file.name for file in stage.iterdir())}
         with files.replacing(stage / folder.RESULT, "w") as file:
             json.dump(summary, file, indent=1, allow_nan=False)

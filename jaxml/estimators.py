@@ -3,87 +3,131 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from numbers import Integral
 from typing import Any, Self
 
+import jax
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from jaxml import models
+from jaxml import arrays, models
 from jaxml.data import Scaling, standardize
 from jaxml.models import Model
 from jaxml.models.neural_network import rescale_output
-from jaxml.training import Result, train
+from jaxml.training import Fold, Result, train
+from jaxml.training.notices import DigitsLost, OutOfSteps, Separable, Stalled, Unverified
+from jaxml.training.selection import rule
+from jaxml.training.selection.folds import over_folds
 
 __all__ = ["LinearRegressor", "LogisticClassifier", "NetworkClassifier", "NetworkRegressor"]
 
-_SETTINGS = ("l2", "learning_rate", "optimizer", "steps", "batch_size", "tolerance", "device")
+_NOT_FOR_TRAIN = ("standardize", "random_state", "hidden", "activation")
+_SHORT_OF_OPTIMUM = DigitsLost | OutOfSteps | Separable | Stalled | Unverified
 
 
 class _Estimator(BaseEstimator):
-    """The keywords are those of `jaxml.train`. With no learning rate, the fit goes to the optimum."""
+    """The keywords are those of `jaxml.train`. With no learning rate, the fit goes to the optimum.
 
-    learning_rate: Any
+    scikit-learn reads each estimator's keywords from its own signature, so every one spells them out.
+    """
+
     standardize: bool
     random_state: Any
-
-    def __init__(
-        self,
-        l2: float = 0.0,
-        *,
-        learning_rate: Any = None,
-        optimizer: Any = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        tolerance: float | None = None,
-        standardize: bool = False,
-        random_state: Any = 0,
-        device: str = "auto",
-    ) -> None:
-        self.__dict__.update(_arguments(locals()))
+    _accepts_sparse: Any = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         is_classifier = isinstance(self, ClassifierMixin)
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=not is_classifier)
+        checks = {
+            "y_numeric": not is_classifier,
+            "multi_output": not is_classifier,
+            "accept_sparse": self._accepts_sparse,
+        }
+        # Training finds a NaN in X by itself, without another pass over it.
+        X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, **checks)
+        settings = {name: getattr(self, name) for name in _keywords(type(self))} | {"seed": self._seed()}
+        settings["names"] = list(getattr(self, "feature_names_in_", ()))
         if is_classifier:
-            check_classification_targets(y)
-            self.classes_ = np.unique(y)
+            self.classes_ = settings["classes"] = np.unique(y)
+            if y.dtype.kind not in "biu":
+                check_classification_targets(y)
+        self.y_is_column_ = y.shape[1:] == (1,)
         self.scaling_: Scaling | None = None
         if self.standardize:
             X, self.scaling_ = standardize(X, weights=sample_weight)
-        settings: dict[str, Any] = {name: getattr(self, name) for name in _SETTINGS} | {"seed": self._seed()}
-        settings["names"] = list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])]))
-        settings["classes"] = self.classes_ if is_classifier else None
         self.result_ = self._train(X, y, sample_weight, settings)
         self.run_ = self.result_.best
         self.params_, self.n_iter_ = self.run_.params, max(self.run_.steps, 1)
-        if self.result_.separable:
-            warnings.warn(self.result_.warnings[-1], ConvergenceWarning, stacklevel=2)
-        elif self.run_.status != "converged" and self.result_.model.convex and self.learning_rate is None:
-            warnings.warn("The fit stopped short of the optimum. Raise `steps`.", ConvergenceWarning, stacklevel=2)
+        for notice in self.result_.notices:
+            if isinstance(notice, _SHORT_OF_OPTIMUM):
+                warnings.warn(str(notice), ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         X = self._features(X)
         return self.run_.predict(X)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = bool(self._accepts_sparse)
+        tags.target_tags.multi_output = isinstance(self, RegressorMixin)
+        return tags
+
     def _model(self) -> Model:
         raise NotImplementedError
 
-    def _train(self, X: np.ndarray, y: np.ndarray, weights: Any, settings: dict[str, Any]) -> Result:
-        return train(self._model(), X, y, weights=weights, **settings)
+    def _train(self, X: Any, y: np.ndarray, weights: Any, settings: dict[str, Any]) -> Result:
+        model = self._model()
+        return train(model, X, y, weights=weights, **settings | self._left_to_us(model, X, y, weights, settings))
+
+    def _left_to_us(
+        self, model: Model, X: Any, y: np.ndarray, weights: Any, settings: dict[str, Any]
+    ) -> dict[str, Any]:
+        """λ, and a network's stopping point and rate, as held-out rows choose them where they were not stated."""
+        is_asked_for = isinstance(settings["l2"], str)
+        has_rate = not isinstance(settings["learning_rate"], str | None)
+        stopping = {} if has_rate else rule.stopping_point(model, settings)
+        if settings["l2"] is not None and not is_asked_for and not stopping:
+            return {}
+        folds = _folds(model, X, y, weights)
+        if not folds and is_asked_for:
+            raise ValueError(f"l2='auto' needs at least {rule.FEWEST_ROWS} different rows, to hold some out.")
+        if not folds or (not is_asked_for and _are_ample(model, X, y, settings.get("classes"))):
+            return {"l2": settings["l2"] or 0.0}
+        chosen, best = {}, None
+        if settings["l2"] is None or is_asked_for:
+            best = over_folds(model, folds, **rule.trial_of_penalties(model, settings)).best
+            chosen["l2"] = best.l2
+        if stopping:
+            if (
+                best is None
+                or settings["optimizer"] not in (None, best.settings["optimizer"])
+                or settings["learning_rate"]
+            ):
+                best = over_folds(model, folds, **settings | chosen | stopping).best
+            chosen |= {"steps": best.steps} | (
+                {} if np.isnan(best.learning_rate) else {"learning_rate": best.learning_rate}
+            )
+        return chosen
 
     def _seed(self) -> Any:
         state = self.random_state
         return state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
 
-    def _features(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+    def _features(self, X: Any) -> Any:
+        if not hasattr(self, "run_"):
+            check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, accept_sparse=self._accepts_sparse, reset=False)
         return X if self.scaling_ is None else self.scaling_.transform(X)
+
+
+class _Regressor(RegressorMixin, _Estimator):
+    def predict(self, X: Any) -> np.ndarray:
+        predicted = super().predict(X)
+        return predicted[:, None] if self.y_is_column_ else predicted
 
 
 class _Classifier(ClassifierMixin, _Estimator):
@@ -95,6 +139,8 @@ class _Classifier(ClassifierMixin, _Estimator):
 class _Linear(_Estimator):
     """`coef_` and `intercept_` are in the units of X, shaped as scikit-learn's are."""
 
+    _accepts_sparse = "csr"
+
     @property
     def coef_(self) -> np.ndarray:
         return self._theta()[..., 1:]
@@ -105,15 +151,31 @@ class _Linear(_Estimator):
 
     def _theta(self) -> np.ndarray:
         theta = self.params_ if self.scaling_ is None else self.scaling_.original_units(self.params_)
-        return np.atleast_2d(theta) if isinstance(self, ClassifierMixin) else theta
+        return np.atleast_2d(theta) if isinstance(self, ClassifierMixin) or self.y_is_column_ else theta
 
 
-class LinearRegressor(RegressorMixin, _Linear):
-    """Least squares. `l2` is Ridge's alpha.
+class LinearRegressor(_Regressor, _Linear):
+    """Least squares, for one target or several. `l2` is Ridge's alpha, or "auto".
 
     >>> LinearRegressor().fit([[0], [1], [2]], [1, 3, 5]).coef_.round(9)
     array([2.])
     """
+
+    def __init__(
+        self,
+        l2: Any = 0.0,
+        *,
+        l1: float = 0.0,
+        learning_rate: Any = None,
+        optimizer: Any = None,
+        steps: int | None = None,
+        batch_size: int | None = None,
+        tolerance: float | None = None,
+        standardize: bool = False,
+        random_state: Any = 0,
+        device: str = "auto",
+    ) -> None:
+        self.__dict__.update(_arguments(locals()))
 
     def _model(self) -> Model:
         return models.linear()
@@ -127,8 +189,10 @@ class LogisticClassifier(_Classifier, _Linear):
 
     def __init__(
         self,
-        l2: float = 1.0,
+        l2: Any = 1.0,
         *,
+        l1: float = 0.0,
+        class_weight: Any = None,
         learning_rate: Any = None,
         optimizer: Any = None,
         steps: int | None = None,
@@ -145,7 +209,10 @@ class LogisticClassifier(_Classifier, _Linear):
 
 
 class _Network(_Estimator):
-    """A network standardizes its features by default, because it cannot learn from saturated units."""
+    """A network standardizes its features by default, because it cannot learn from saturated units.
+
+    Unless they are stated, λ and the step at which to stop are chosen by cross-validation.
+    """
 
     hidden: Sequence[int]
     activation: str
@@ -155,7 +222,8 @@ class _Network(_Estimator):
         hidden: Sequence[int] = (25,),
         *,
         activation: str = "sigmoid",
-        l2: float = 1.0,
+        l2: Any = None,
+        dropout: float = 0.0,
         learning_rate: Any = None,
         optimizer: Any = None,
         steps: int | None = None,
@@ -171,22 +239,67 @@ class _Network(_Estimator):
 class NetworkClassifier(_Classifier, _Network):
     """The course's network, with a sigmoid output for each class."""
 
+    def __init__(
+        self,
+        hidden: Sequence[int] = (25,),
+        *,
+        activation: str = "sigmoid",
+        l2: Any = None,
+        dropout: float = 0.0,
+        class_weight: Any = None,
+        learning_rate: Any = None,
+        optimizer: Any = None,
+        steps: int | None = None,
+        batch_size: int | None = None,
+        tolerance: float | None = 1e-10,
+        standardize: bool = True,
+        random_state: Any = 0,
+        device: str = "auto",
+    ) -> None:
+        self.__dict__.update(_arguments(locals()))
+
     def _model(self) -> Model:
         return models.network(self.hidden, self.activation)
 
 
-class NetworkRegressor(RegressorMixin, _Network):
-    """A network with one linear output. `standardize` scales the target too, so `l2` does not depend on its units."""
+class NetworkRegressor(_Regressor, _Network):
+    """A network with a linear output for each target. `standardize` scales the target too, so `l2` does not depend on its units."""
 
     def _model(self) -> Model:
         return models.network(self.hidden, self.activation, "linear")
 
-    def _train(self, X: np.ndarray, y: np.ndarray, weights: Any, settings: dict[str, Any]) -> Result:
+    def _train(self, X: Any, y: np.ndarray, weights: Any, settings: dict[str, Any]) -> Result:
         if not self.standardize:
             return super()._train(X, y, weights, settings)
-        scaled, scaling = standardize(y[:, None], weights=weights)
+        scaled, scaling = standardize(y.reshape(len(y), -1), weights=weights)
         result = super()._train(X, scaled, weights, settings)
-        return replace(result, params=rescale_output(result.params, scaling.mean[0], scaling.std[0]))
+        return replace(result, params=rescale_output(result.params, scaling.mean, scaling.std))
+
+
+def _folds(model: Model, X: Any, y: np.ndarray, weights: Any) -> list[Fold]:
+    """Rows are dealt out by their content. So equal rows share a fold, and neither order nor repetition matters."""
+    arrays.require_finite(X, "X")
+    w = arrays.as_weights(weights, len(y))
+    X, y, w = X[w > 0], y[w > 0], w[w > 0]
+    directions = np.random.default_rng(0).normal(size=X.shape[1])
+    strata = np.unique(y, return_inverse=True)[1] if model.rules.has_classes else np.zeros(len(y))
+    keys = np.column_stack([strata, (X @ directions).astype(np.float32)])
+    distinct, ranks = np.unique(keys, axis=0, return_inverse=True)
+    if len(distinct) < rule.FEWEST_ROWS:
+        return []
+    held_out = [ranks.ravel() % rule.FOLDS == fold for fold in range(rule.folds_needed(len(y), model))]
+    return [Fold(X[~held], y[~held], (X[held], y[held], w[held]), w[~held]) for held in held_out]
+
+
+def _are_ample(model: Model, X: Any, y: np.ndarray, classes: np.ndarray | None) -> bool:
+    count = None if classes is None else len(classes)
+    parameters = sum(leaf.size for leaf in jax.tree.leaves(model.initial_params(X.shape[1], count)))
+    return rule.are_ample(y if classes is None else np.searchsorted(classes, y), count, parameters)
+
+
+@cache
+def _keywords(kind: type[BaseEstimator]) -> list[str]:
+    return [name for name in kind().get_params() if name not in _NOT_FOR_TRAIN]
 
 
 def _arguments(local_names: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-
 ALLOWED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a number": np.isfinite,
     "a positive number": lambda values: values > 0,

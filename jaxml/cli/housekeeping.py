@@ -48,6 +48,7 @@ def info(args: argparse.Namespace) -> int:
 
     import jax
 
+    from jaxml.compiling import store
     from jaxml.cores import core_count
 
     print(
@@ -55,6 +56,6 @@ def info(args: argparse.Namespace) -> int:
     )
     print(", ".join(f"{name} {version(name)}" for name in ("jax", "jaxlib", "optax", "numpy")))
     print(f"Devices: {', '.join(f'{device} ({device.device_kind})' for device in jax.devices())}; {core_count()} cores")
-    print(f"Compilation cache: {os.environ.get('JAX_COMPILATION_CACHE_DIR') or 'off'}")
+    print(f"Compilation cache: {store.folder() or 'off'}")
     print(f"JAXML_DATA: {os.environ.get('JAXML_DATA') or 'not set'}")
     return 0

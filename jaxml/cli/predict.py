@@ -13,6 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="the rows to predict for; columns are matched by name")
     parser.add_argument("--out", type=Path, metavar="FILE", help="the CSV file to write (default: standard output)")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    parser.add_argument(
+        "--keep", action="append", default=[], metavar="COLUMN", help="copy a column of DATA, such as an identifier"
+    )
+    parser.add_argument("--encoding", metavar="NAME", help="the text encoding of DATA, if it must be stated")
     add_model_flag(parser)
 
 
@@ -24,15 +28,24 @@ def execute(args: argparse.Namespace) -> int:
 
     fitted = saved.load(args.run, own_model(args))
     source = args.data if args.data in BUILT_IN else locate(args.data)
-    if args.out and args.out.exists() and not (args.overwrite or _holds_predictions(args.out)):
+    if args.out and args.out.exists() and not (args.overwrite or _holds_predictions(args.out, len(args.keep))):
         raise InputError(f"{args.out} exists and holds something else. Choose another --out, or add --overwrite.")
-    table = fitted.features.read(source)
-    columns = fitted.columns(table)
+    table = fitted.features.read(source, args.encoding, text=args.keep)
+    kept = {name: table.text(name) for name in table.find_all(args.keep)}
+    columns = {name: [text.values[code] for code in text.codes.tolist()] for name, text in kept.items()}
+    for name, column in fitted.columns(table).items():
+        if name in columns:
+            raise InputError(f"--keep cannot copy {name!r}, since the predictions have a column of that name.")
+        columns[name] = column.tolist()
+    if args.out is None and sys.stdout.isatty():
+        columns = {
+            plain(name): [plain(c) if isinstance(c, str) else c for c in cells] for name, cells in columns.items()
+        }
     if (folder.read_summary(args.run) or {}).get("interrupted"):
         print("This run was interrupted, so its model is not fully trained. --resume finishes it.", file=sys.stderr)
     for sentence in (*table.notes, *fitted.features.surprises(table)):
         print(plain(sentence), file=sys.stderr)
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    rows = zip(*columns.values(), strict=True)
     if args.out is None:
         write_csv(sys.stdout, list(columns), rows)
     else:
@@ -41,10 +54,13 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _holds_predictions(path: Path) -> bool:
+def _holds_predictions(path: Path, kept: int) -> bool:
     """Whether a file is empty, or has only the columns that this command writes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        first, *rest = file.readline(100_000).rstrip().split(b",")
-    return not path.stat().st_size or (first == b"prediction" and all(name.startswith(b"p_") for name in rest))
+        first, *rest = file.readline(100_000).rstrip().split(b",")[kept:] or [b""]
+    ours = (b"p_", b"prediction_")
+    return not path.stat().st_size or (
+        (first == b"prediction" or first.startswith(ours[1])) and all(name.startswith(ours) for name in rest)
+    )

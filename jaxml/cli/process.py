@@ -5,35 +5,18 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 from jaxml.errors import InputError
 
 
 def prepare() -> None:
-    """Call before JAX is imported. What the user has set stays."""
+    """Call before JAX is imported."""
     gc.set_threshold(200_000, 50, 100)  # imports make many objects and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
-def _private_cache() -> Path | None:
-    """Whoever can write to a compilation cache can run code as its user, so only a private folder will do."""
-    from platformdirs import user_cache_path
-
-    folder = user_cache_path("jaxml", appauthor=False) / "compiled"
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        found = folder.stat()
-        if os.name == "nt" or (found.st_uid == os.getuid() and not found.st_mode & 0o022):
-            return folder
-    return None
+    os.environ.pop("MPLBACKEND", None)  # a command only writes files, and a notebook's backend may not be installed
 
 
 def join_cluster(cluster: str) -> None:

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="WHAT",
         help="a config, a folder of configs, a data file, or digits, diabetes, breast_cancer, iris or wine",
     )
-    add("--target", metavar="COLUMN", help="the column to predict")
+    add("--target", action="append", metavar="COLUMN", help="the column to predict; repeat it for several")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a config key; may be repeated")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: a new one under runs/)")
     add("--overwrite", action="store_true", help="replace an earlier run in --out")
@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
 
     import jax
 
-    from jaxml.experiment.outcome import is_ok
+    from jaxml.experiment.summary import is_ok
     from jaxml.report.terminal import print_summary
 
     if jax.process_index() == 0:
@@ -62,13 +62,15 @@ def execute(args: argparse.Namespace) -> int:
 def _run_one(args: argparse.Namespace, what: Any, out: Path | None, extra: dict) -> tuple[dict[str, Any], Path | None]:
     from jaxml import api
     from jaxml.report.progress import ProgressBar
+    from jaxml.training import Interrupted
 
+    target = args.target[0] if args.target and len(args.target) == 1 else args.target
     options = {"out": out, "plots": not args.no_plots, "overwrite": args.overwrite, "resume": args.resume} | extra
     try:
         with ProgressBar() as bar:
             command = getattr(api, args.command)
-            outcome = command(what, args.target, args.set, model=own_model(args), monitor=bar, **options)
-    except api.Stopped as stop:
+            outcome = command(what, target, args.set, model=own_model(args), monitor=bar, **options)
+    except Interrupted as stop:
         outcome = stop.outcome
     except api.AlreadyFinishedError as finished:
         return finished.summary, out
@@ -79,8 +81,8 @@ def _run_all(args: argparse.Namespace, configs: list[Path], extra: dict) -> int:
     """Every config of a folder whose data is present, with published against obtained values."""
     from jaxml.data import MissingDataError
     from jaxml.experiment.folder import new_folder
-    from jaxml.experiment.outcome import is_ok
-    from jaxml.report import terminal, wording
+    from jaxml.experiment.summary import is_ok
+    from jaxml.report import tables, terminal, wording
 
     out = args.out or new_folder(Path("runs", Path(args.what).resolve().name))
     console, summaries, absent = terminal.console_for(sys.stderr if args.json else sys.stdout), {}, []
@@ -97,7 +99,7 @@ def _run_all(args: argparse.Namespace, configs: list[Path], extra: dict) -> int:
             raise KeyboardInterrupt
         title = f"{config.stem}: {wording.verdict(summary)}"
         if summary["expect"]:
-            terminal.print_grid(console, wording.expectations(summary["expect"])._replace(title=title))
+            terminal.print_table(console, tables.expectations(summary["expect"])._replace(title=title))
         else:
             console.print(terminal.plain(f"\n{title}"), style="bold", soft_wrap=True)
     if not summaries:

@@ -60,7 +60,8 @@ class Checkpoints(Monitor):
                     json.dump({"format": FORMAT} | self.identity, file)
                 self.continues = True
             for loop, snapshot in self.unsaved.items():
-                files.write_arrays(self._file(loop), {str(index): part for index, part in enumerate(snapshot())})
+                if parts := snapshot():
+                    files.write_arrays(self._file(loop), {str(index): part for index, part in enumerate(parts)})
         self.unsaved.clear()
         # Saving takes at most a twentieth of the time, however large the state.
         self.due = time.monotonic() + max(SECONDS_BETWEEN, 20 * (time.monotonic() - began))

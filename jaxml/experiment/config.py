@@ -6,12 +6,14 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct, field
 
 from jaxml.errors import InputError, suggestion
+from jaxml.experiment import kinds
+from jaxml.training import solvers
 
 MAX_CONFIG_BYTES = 10_000_000
 
@@ -23,13 +25,16 @@ class Section(Struct, forbid_unknown_fields=True, frozen=True):
 class DataSection(Section, frozen=True):
     source: str | None = None
     names: list[str] | None = None
-    target: str | None = None
+    encoding: str | None = None
+    missing_values: list[str | float] | None = None
+    target: str | list[str] | None = None
     features: list[str] | None = None
     drop: list[str] = []
     categorical: list[str] = []
     positive: str | bool | int | float | None = None
     weight: str | None = None
     group: str | None = None
+    time: str | None = None
     missing: str = "fill"
     validation: float | str | None = None
     test: float | str | None = None
@@ -38,8 +43,9 @@ class DataSection(Section, frozen=True):
 
 
 class FeaturesSection(Section, frozen=True):
-    degree: int = 1
-    standardize: bool | None = None
+    degree: int | list[int] = 1
+    standardize: bool | list[bool] | None = None
+    log: list[str] | None = None
 
 
 class Range(Section, frozen=True):
@@ -50,27 +56,46 @@ class Range(Section, frozen=True):
     count: int
 
 
+Numbers = float | list[float] | Range
+
+
 class ModelSection(Section, frozen=True):
-    kind: str | None = None
-    l2: float | list[float] | Range | None = None
-    hidden: int | list[int] | None = None
-    activation: str | None = None
-    output: str | None = None
+    kind: str | list[str] | None = None
+    l2: Numbers | str | None = None
+    hidden: int | list[int | list[int]] | None = None
+    activation: str | list[str] | None = None
+    output: str | list[str] | None = None
     init: list | str | None = None
+    hyper: dict[str, Numbers] | None = None
+    class_weight: str | dict[str, float] | None = None
+    threshold: float | str | None = None
 
 
 class TrainSection(Section, frozen=True):
-    optimizer: str | None = None
-    learning_rate: float | list[float] | Range | str | None = None
-    steps: int | float | None = None
+    optimizer: str | list[str] | None = None
+    learning_rate: Numbers | str | None = None
+    steps: int | float | list[int | float] | None = None
     seed: int | list[int] = 0
-    schedule: str = "constant"
-    batch_size: int | None = None
-    tolerance: float | None = None
-    patience: int | None = None
+    schedule: str | list[str] = "constant"
+    batch_size: int | list[int] | None = None
+    tolerance: float | list[float] | None = None
+    patience: int | list[int] | None = None
     halving: bool = False
     dtype: str = "float64"
     device: str = "auto"
+
+
+def _with_declared_settings(base: Any, section: str) -> Any:
+    """A section with a key for each further number that a kind of model or a solver declares for it."""
+    declared = (kinds.SETTINGS | solvers.declared_settings()).values()
+    names = [setting.name for setting in declared if setting.section == section and setting.traced]
+    keys: Any = [(name, Numbers | None, None) for name in names if name not in base.__struct_fields__]
+    return msgspec.defstruct(base.__name__, keys, bases=(base,), module=__name__, frozen=True)
+
+
+if not TYPE_CHECKING:
+    ModelSection = _with_declared_settings(ModelSection, "model")
+    TrainSection = _with_declared_settings(TrainSection, "train")
 
 
 class ReportSection(Section, frozen=True):
@@ -109,7 +134,7 @@ class Request(NamedTuple):
     table: Any = None  # data given in memory, in place of data.source
 
 
-def read_request(what: Any, target: str | None = None, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Request:
+def read_request(what: Any, target: Any = None, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Request:
     """`what` is a config file, a dict like one, a data file, a built-in name, or a table in memory."""
     raw: dict[str, Any] = {}
     name, folder, table = "run", None, None
@@ -145,6 +170,19 @@ def with_rates(config: Config, rates: Any) -> Config:
     """With other learning rates, and without the expected values, which hold for its own."""
     checked = _validated({"train": {"learning_rate": rates}}).train.learning_rate
     return msgspec.structs.replace(changed(config, "train", learning_rate=checked), expect={})
+
+
+def has_grid(config: Config) -> bool:
+    """Whether a sweep can run it as it is: it lists or searches rates, or its optimizers have none and it lists more."""
+    train = config.train
+    if train.learning_rate == "auto" or isinstance(train.learning_rate, list | Range):
+        return True
+    names = train.optimizer if isinstance(train.optimizer, list) else [train.optimizer]
+    rateless = {solver.name for solver in solvers.SOLVERS if not solver.takes("learning_rate")}
+    values = (value for section in (config.model, train) for value in msgspec.structs.astuple(section))
+    return set(names) <= rateless and any(
+        isinstance(value, list | Range) for value in (config.features.degree, *values)
+    )
 
 
 def as_plain(config: Config) -> dict[str, Any]:

@@ -1,15 +1,13 @@
-"""Compare an outcome with the values that its config expects."""
+"""Compare some findings with the values that its config expects."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jaxml.errors import InputError, suggestion
 from jaxml.experiment.config import Expected
-
-if TYPE_CHECKING:
-    from jaxml.experiment.outcome import Outcome
+from jaxml.experiment.findings import Findings
 
 _PATHS = ("best", "runs", "data", "history", "stable_rate", "learning_curve")
 _CALLS = ("predict", "probability", "cost", "gradient")
@@ -26,13 +24,13 @@ def check_keys(expected: dict[str, Expected]) -> None:
             raise InputError(f"[expect] cannot look up {key!r}. {advice}")
 
 
-def compare(outcome: "Outcome", summary: dict[str, Any]) -> list[dict[str, Any]]:
+def compare(findings: Findings, summary: dict[str, Any]) -> list[dict[str, Any]]:
     """A verdict for each expected value. One that cannot be looked up is missed, with the reason."""
     verdicts = []
-    for key, expected in outcome.problem.config.expect.items():
+    for key, expected in findings.experiment.shared.config.expect.items():
         verdict: dict[str, Any] = {"key": key, "expected": expected.value}
         try:
-            obtained = _look_up(outcome, summary, key)
+            obtained = _look_up(findings, summary, key)
             verdict |= {"obtained": obtained, "agrees": _agrees(obtained, expected)}
         except (LookupError, TypeError, ValueError) as error:
             verdict |= {"obtained": None, "agrees": False, "reason": f"cannot be looked up: {error}"}
@@ -40,14 +38,14 @@ def compare(outcome: "Outcome", summary: dict[str, Any]) -> list[dict[str, Any]]
     return verdicts
 
 
-def _look_up(outcome: "Outcome", summary: dict[str, Any], key: str) -> Any:
+def _look_up(findings: Findings, summary: dict[str, Any], key: str) -> Any:
     parts = _KEY.fullmatch(key)
     assert parts is not None
-    if outcome.fitted is None:
+    if findings.fitted is None:
         raise LookupError("there is no best run")
-    history = outcome.best.history
+    history = findings.best.history
     if parts["arguments"] is not None:
-        found = _call(outcome, parts["root"], [cell.strip() for cell in parts["arguments"].split(",") if cell.strip()])
+        found = _call(findings, parts["root"], [cell.strip() for cell in parts["arguments"].split(",") if cell.strip()])
     else:
         found = (summary | {"history": history, "best": summary["best"] | {"history": history}})[parts["root"]]
     for name, index in re.findall(r"\.([^.\[]+)|\[([^]]*)\]", parts["rest"]):
@@ -56,20 +54,22 @@ def _look_up(outcome: "Outcome", summary: dict[str, Any], key: str) -> Any:
         elif ":" in index:
             found = found[slice(*(int(end) if end else None for end in index.split(":")))]
         elif found is history and int(name or index) >= 0:  # by step, even in a history that was thinned
-            found = found[outcome.best.history_steps.tolist().index(int(name or index))]
+            found = found[findings.best.history_steps.tolist().index(int(name or index))]
         else:
             found = found[int(name or index)]
     return found
 
 
-def _call(outcome: "Outcome", name: str, arguments: list[str]) -> Any:
-    problem, fitted = outcome.problem, outcome.fitted
+def _call(findings: Findings, name: str, arguments: list[str]) -> Any:
+    experiment, fitted = findings.experiment, findings.fitted
     assert fitted is not None
     if name in ("cost", "gradient"):
-        if not problem.model.has_linear_scores:
+        if not findings.best.model.has_linear_scores:
             raise LookupError(f"{name}() takes a θ, and this model has layers")
         theta = np.broadcast_to(np.array(arguments, float), np.shape(fitted.params)) if arguments else fitted.params
-        return getattr(problem.model, name)(theta, problem.X, problem.y, outcome.best.l2, problem.train.weights)
+        return getattr(findings.best.model, name)(
+            theta, experiment.X, experiment.y, findings.best.l2, experiment.train.weights
+        )
     row = [dict(zip(fitted.features.columns, arguments, strict=True))]
     return fitted.predict(row)[0] if name == "predict" else fitted.predict_proba(row)[0, -1]
 

@@ -1,6 +1,5 @@
 """Write files whole or not at all, and read them back."""
 
-import math
 import os
 import zipfile
 import zlib
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
 from jaxml.errors import InputError
@@ -55,10 +55,4 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def strict(value: Any) -> Any:
     """As plain JSON values, with None for a number that is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda array: array.tolist()))

@@ -12,10 +12,11 @@ from filelock import FileLock, Timeout
 
 from jaxml.errors import InputError
 from jaxml.experiment import files
+from jaxml.experiment.summary import migrated
 
 RESULT = "result.json"
 CHECKPOINT = ".checkpoint"
-_LOCK, _PROBE, _STAGE = ".lock", ".probe", ".unpublished"
+_LOCK, _STAGE = ".lock", ".unpublished"
 _OURS = (RESULT, CHECKPOINT, "model.npz", "history.npz", "runs.csv", "report.html", "*.png", "*.svg", "*.pdf")
 
 
@@ -50,14 +51,11 @@ def claimed(path: Path, overwrite: bool, resume: bool) -> Iterator[None]:
                 f"{path} already holds {found[0]}, which this run could replace. Choose another --out, "
                 "or add --overwrite to replace it" + (" or --resume to continue its run." if is_ours else ".")
             )
-        with files.replacing(path / _PROBE) as probe:
-            probe.write(bytes(4096))
-        (path / _PROBE).unlink()
         yield
     finally:
         shutil.rmtree(path / _STAGE, ignore_errors=True)
         with suppress(OSError):
-            (path / _LOCK).unlink()
+            (path / _LOCK).unlink()  # filelock notices a lock file that is removed under it, and takes the new one
         lock.release()
         with suppress(OSError):
             path.rmdir()
@@ -85,4 +83,4 @@ def read_summary(path: Path) -> dict[str, Any] | None:
         summary = json.loads((path / RESULT).read_bytes())
     except (OSError, ValueError):
         return None
-    return summary if isinstance(summary, dict) and {"format", "config", "data"} <= summary.keys() else None
+    return migrated(summary) if isinstance(summary, dict) and {"format", "config", "data"} <= summary.keys() else None

@@ -1,63 +1,69 @@
 """The built-in models by name, as a config or a saved model gives them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jaxml import models
 from jaxml.data import Dataset
 from jaxml.errors import InputError, suggestion
-from jaxml.experiment.config import ModelSection
-from jaxml.models import Model
+from jaxml.models import KINDS, Model
+from jaxml.models.structure import settings_of
+from jaxml.settings import ChosenBy, Setting
 
 CUSTOM = "custom"
-KINDS = ("linear", "logistic", "one_vs_all", "softmax", "network")
+KIND = Setting("kind", None, traced=False, chosen_by=ChosenBy.HELD_OUT_PREDICTIONS, section="model", noun="model")
+SETTINGS = {setting.name: setting for kind in KINDS.values() for setting in settings_of(kind)}
+SHAPING = [name for name, setting in SETTINGS.items() if not setting.traced]
 
 
 class ModelSpec(NamedTuple):
+    """A kind, and the values of those of its settings that shape the model."""
+
     kind: str
-    hidden: list[int] | None = None
-    activation: str | None = None
-    output: str | None = None
+    settings: dict[str, Any]
+
+    def build(self) -> Model:
+        return KINDS[known(self.kind)](**self.settings)
 
 
-def build(spec: ModelSpec) -> Model:
-    _require_known(spec.kind)
-    if spec.kind == "network":
-        return models.network(spec.hidden or [], str(spec.activation), str(spec.output))
-    return getattr(models, spec.kind)()
-
-
-def task_of(section: ModelSection, own_model: Model | None) -> str | None:
-    """What the model that was asked for implies about the target; None leaves it to the target."""
-    if own_model is not None:
-        return "regression" if own_model.task == "regression" else "classification"
-    if section.kind is None and section.hidden is None:
-        return None
-    _require_known(section.kind or "network")
-    if section.kind in ("network", None):
-        return section.output and ("regression" if section.output == "linear" else "classification")
-    return "regression" if section.kind == "linear" else "classification"
-
-
-def spec_for(section: ModelSection, dataset: Dataset, own_model: Model | None) -> tuple[ModelSpec, str]:
-    """The model for this target, and a sentence on why."""
-    if own_model is not None:
-        return ModelSpec(CUSTOM), f"The model is {own_model.name}, your own."
-    classes = dataset.classes
-    guess = "linear" if classes is None else "logistic" if len(classes) == 2 else "softmax"
-    kind = section.kind or ("network" if section.hidden is not None else guess)
-    reason = f"The model is {kind}, " + ("as asked" if section.kind else f"because {dataset.task_reason}")
-    if kind != "network":
-        for key in ("hidden", "activation", "output"):
-            if getattr(section, key) is not None:
-                raise InputError(f"model.{key} is for a network, but the model is {kind}. Set model.kind = 'network'.")
-        return ModelSpec(kind), f"{reason}."
-    hidden = [25] if section.hidden is None else [section.hidden] if isinstance(section.hidden, int) else section.hidden
-    output = section.output or ("linear" if classes is None else "sigmoid")
-    why = "" if section.output else f", because {dataset.task_reason}"
-    reason = f"The model is a network with hidden layers {hidden} and {output} outputs{why}."
-    return ModelSpec(kind, hidden, section.activation or "sigmoid", output), reason
-
-
-def _require_known(kind: str) -> None:
+def known(kind: str) -> str:
     if kind not in KINDS:
         raise InputError(f"Unknown model.kind {kind!r}. {suggestion(kind, KINDS)}")
+    return kind
+
+
+def takes(kind: str, name: str) -> bool:
+    return kind in KINDS and any(setting.name == name for setting in settings_of(KINDS[kind]))
+
+
+def implied_kind(stated: dict[str, Any]) -> str | None:
+    """The kind that was named or, given hidden layers, the one that has them."""
+    return known(stated["kind"]) if "kind" in stated else "network" if "hidden" in stated else None
+
+
+def task_of(stated: dict[str, Any], own_model: Model | None) -> str | None:
+    """What the model that was asked for implies about the target; None leaves it to the target."""
+    kind = implied_kind(stated)
+    if own_model is None and (kind is None or (takes(kind, "output") and "output" not in stated)):
+        return None
+    if own_model is None:
+        assert kind is not None
+        own_model = ModelSpec(kind, {"output": stated["output"]} if takes(kind, "output") else {}).build()
+    return "classification" if own_model.rules.has_classes else "regression"
+
+
+def spec_for(stated: dict[str, Any], dataset: Dataset, own_model: Model | None) -> tuple[ModelSpec, str]:
+    """The model for this target, and a sentence on why. `stated` has one value for each setting that was given."""
+    if own_model is not None:
+        return ModelSpec(CUSTOM, {}), f"The model is {own_model.name}, your own."
+    classes = dataset.classes
+    kind = implied_kind(stated) or ("linear" if classes is None else "logistic" if len(classes) == 2 else "softmax")
+    settings = {name: stated.get(name, SETTINGS[name].default) for name in SHAPING if takes(kind, name)}
+    if "hidden" not in settings:
+        why = "as asked" if "kind" in stated else f"because {dataset.task_reason}"
+        return ModelSpec(kind, settings), f"The model is {kind}, {why}."
+    if isinstance(settings["hidden"], int):
+        settings["hidden"] = [settings["hidden"]]
+    if "output" not in stated and classes is None:
+        settings["output"] = "linear"
+    why = "" if "output" in stated else f", because {dataset.task_reason}"
+    reason = f"The model is a network with hidden layers {settings['hidden']} and {settings['output']} outputs{why}."
+    return ModelSpec(kind, settings), reason

@@ -1,32 +1,73 @@
-"""How good some predictions are, beside always predicting the training rows' average."""
+"""How good some predictions are, beside always predicting the training rows' average.
+
+scikit-learn has all of these, and the tests compare with it. Importing it would double the time of a small run.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from jaxml.data import Dataset
+from jaxml.models.tasks import likeliest, log_losses
 
 
-def measure(rows: Dataset, predicted: np.ndarray, train: Dataset) -> dict[str, Any]:
-    """Metrics of predicted values (m,) or probabilities (m, K), with the rows' weights."""
+def measure(rows: Dataset, answers: np.ndarray, train: Dataset, threshold: float = 0.5) -> dict[str, Any]:
+    """Metrics of predicted values or of (m, K) probabilities, with the rows' weights."""
     w = np.ones(len(rows)) if rows.weights is None else rows.weights
     with np.errstate(all="ignore"):
         if train.classes is None:
-            average = np.average(train.y, weights=train.weights)
-            return {"rows": len(rows), **_of_values(rows.y, predicted, w), "baseline": _of_values(rows.y, average, w)}
+            return {"rows": len(rows), **_of_targets(rows, answers, np.average(train.y, 0, train.weights), w)}
         classes, labels = len(train.classes), rows.y.astype(int)
         shares = np.bincount(train.y.astype(int), train.weights, classes)
         # The baseline says the same of every row, so one row a class, with the class's weight, stands for them all.
         constant = np.tile(shares / shares.sum(), (classes, 1))
-        baseline = _of_classes(np.arange(classes), constant, np.bincount(labels, w, classes))
-        confusion = np.bincount(labels * classes + likeliest(predicted), rows.weights, classes**2)
-        found = _of_classes(labels, predicted, w)
-        return {"rows": len(rows), **found, "confusion_matrix": confusion.reshape(classes, -1), "baseline": baseline}
+        baseline = _of_classes(np.arange(classes), constant, np.bincount(labels, w, classes), 0.5)
+        counts = confusion(labels, likeliest(answers, threshold), classes, rows.weights)
+        found = _of_classes(labels, answers, w, threshold)
+        return {"rows": len(rows), **found, "confusion_matrix": counts, "baseline": baseline}
 
 
-def likeliest(probabilities: np.ndarray) -> np.ndarray:
-    """Class numbers. Of two classes, as in the course, the second wins at h = 0.5."""
-    return (probabilities[:, 1] >= 0.5).astype(int) if probabilities.shape[1] == 2 else probabilities.argmax(axis=1)
+def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """A row for each true class, and a column for each predicted one."""
+    return np.bincount(labels.astype(int) * classes + predicted, weights, classes**2).reshape(classes, classes)
+
+
+def at_each_threshold(positive: np.ndarray, score: np.ndarray, w: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """From the highest score down: the threshold, and the precision, recall and false-positive rate at it."""
+    order = np.argsort(score)[::-1]
+    score, w = score[order], np.ones(len(score)) if w is None else w[order]
+    last_of_ties = np.append(np.diff(score) != 0, True)
+    hits, passed = np.cumsum(w * positive[order])[last_of_ties], np.cumsum(w)[last_of_ties]
+    with np.errstate(all="ignore"):
+        return score[last_of_ties], hits / passed, hits / hits[-1], (passed - hits) / (passed - hits)[-1]
+
+
+def best_threshold(rows: Dataset, probabilities: np.ndarray) -> float:
+    """The one with the highest F1, set halfway to the next lower probability so that no row sits on it."""
+    thresholds, precision, recall, _ = at_each_threshold(rows.y == 1, probabilities[:, 1], rows.weights)
+    best = int(_f1(precision, recall).argmax())
+    return float(np.append(thresholds, 0)[best : best + 2].mean())
+
+
+def _f1(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(2 * precision * recall / (precision + recall))
+
+
+def _of_targets(rows: Dataset, predicted: np.ndarray, average: Any, w: np.ndarray) -> dict[str, Any]:
+    """Several targets each get their own metrics, and the means of those stand for all."""
+
+    def of_one(y: np.ndarray, predicted: np.ndarray, average: float) -> dict[str, Any]:
+        return _of_values(y, predicted, w) | {"baseline": _of_values(y, average, w)}
+
+    def means(each: list[dict[str, Any]]) -> dict[str, Any]:
+        return {name: np.mean([one[name] for one in each]) for name in each[0] if name != "baseline"}
+
+    if rows.y.ndim == 1:
+        return of_one(rows.y, predicted, average)
+    each = list(map(of_one, rows.y.T, predicted.T, average))
+    by_target = dict(zip(rows.targets, each, strict=True))
+    return means(each) | {"baseline": means([one["baseline"] for one in each]), "targets": by_target}
 
 
 def _of_values(y: np.ndarray, predicted: Any, w: np.ndarray) -> dict[str, float]:
@@ -36,24 +77,25 @@ def _of_values(y: np.ndarray, predicted: Any, w: np.ndarray) -> dict[str, float]
     return {"rmse": np.sqrt(squared), "mae": absolute, "r2": 1 - squared / spread, "half_mse": squared / 2}
 
 
-def _of_classes(y: np.ndarray, probabilities: np.ndarray, w: np.ndarray) -> dict[str, float]:
-    """With more than two classes, AUC and average precision are means of each class against the rest."""
-    own = np.maximum(probabilities[np.arange(len(y)), y], np.finfo(float).eps)
-    present = np.flatnonzero(np.bincount(y, w))
-    ranked = [1] if probabilities.shape[1] == 2 else present
-    auc, precision = np.mean([_ranking(y == k, probabilities[:, k], w) for k in ranked], axis=0)
+def _of_classes(y: np.ndarray, probabilities: np.ndarray, w: np.ndarray, threshold: float) -> dict[str, float]:
+    """Of two classes, the second is the positive one. With more, each class is in turn, and the means are given."""
+    counts = confusion(y, likeliest(probabilities, threshold), probabilities.shape[1], w)
+    positives = [1] if probabilities.shape[1] == 2 else np.flatnonzero(counts.sum(axis=1))
+    auc, average_precision = np.mean([_areas(y == k, probabilities[:, k], w) for k in positives], axis=0)
+    precision, recall = (np.nan_to_num(counts.diagonal() / counts.sum(axis=axis))[positives] for axis in (0, 1))
     return {
-        "log_loss": np.average(-np.log(own), weights=w),
-        "accuracy": np.average(likeliest(probabilities) == y, weights=w),
+        "log_loss": np.average(log_losses(probabilities, y), weights=w),
+        "accuracy": counts.trace() / counts.sum(),
         "auc": auc,
-        "average_precision": precision,
+        "average_precision": average_precision,
+        "precision": precision.mean(),
+        "recall": recall.mean(),
+        "f1": _f1(precision, recall).mean(),
     }
 
 
-def _ranking(positive: np.ndarray, score: np.ndarray, w: np.ndarray) -> tuple[float, float]:
-    """The areas under the ROC curve and under the precision-recall steps. Tied scores pass a threshold together."""
-    order = np.argsort(score)[::-1]
-    w, last_of_ties = w[order], np.append(np.diff(score[order]) != 0, True)
-    hits, passed = np.cumsum(w * positive[order])[last_of_ties], np.cumsum(w)[last_of_ties]
-    recall, false_alarms = np.append(0, hits / hits[-1]), np.append(0, (passed - hits) / (passed - hits)[-1])
-    return float(np.trapezoid(recall, false_alarms)), float((np.diff(recall) * hits / passed).sum())
+def _areas(positive: np.ndarray, score: np.ndarray, w: np.ndarray) -> tuple[float, float]:
+    """Under the ROC curve, and under the precision-recall steps."""
+    _, precision, recall, false_alarms = at_each_threshold(positive, score, w)
+    recall = np.append(0, recall)
+    return float(np.trapezoid(recall, np.append(0, false_alarms))), float(np.diff(recall) @ precision)

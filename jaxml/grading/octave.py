@@ -91,7 +91,9 @@ class OctaveProgram(LearnerProcess):
         reply = loadmat(folder / "reply.mat")
         if reply["error"].size:
             frames = zip((Path("".join(file)) for file in reply["files"].flat), reply["lines"].flat, strict=True)
-            places = [f"{file.name}, line {line:g}: " for file, line in frames if file.parent == call.function.file.parent]
+            places = [
+                f"{file.name}, line {line:g}: " for file, line in frames if file.parent == call.function.file.parent
+            ]
             raise CodeError(f"{''.join(places[:1])}{' '.join(''.join(reply['error']).split()):.200}")
         return Reply([Output("", np.asarray(array, float)) for array in reply["outputs"].flat], [])
 

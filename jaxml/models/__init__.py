@@ -9,6 +9,7 @@ from collections.abc import Callable
 from jaxml.models.linear_regression import linear
 from jaxml.models.logistic_regression import logistic
 from jaxml.models.model import Model
+from jaxml.models.modules import from_equinox, from_flax
 from jaxml.models.neural_network import network
 from jaxml.models.one_vs_all_classifiers import one_vs_all
 from jaxml.models.softmax_regression import softmax
@@ -19,4 +20,15 @@ KINDS: dict[str, Callable[..., Model]] = {
     kind.__name__: kind for kind in (linear, logistic, one_vs_all, softmax, network)
 }
 
-__all__ = ["KINDS", "Model", "declares", "linear", "logistic", "network", "one_vs_all", "softmax"]
+__all__ = [
+    "KINDS",
+    "Model",
+    "declares",
+    "from_equinox",
+    "from_flax",
+    "linear",
+    "logistic",
+    "network",
+    "one_vs_all",
+    "softmax",
+]

@@ -17,7 +17,7 @@ from jaxml.errors import InputError, suggestion
 from jaxml.models import calls, parts
 from jaxml.models.parts import Hyper, Params
 from jaxml.models.penalty import L2, half_sum_of_squares
-from jaxml.models.structure import CONVEX, LINEAR, QUADRATIC, declared_by
+from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, QUADRATIC, declared_by
 from jaxml.models.tasks import TASKS, Task, TaskName, likeliest
 from jaxml.precision import full_precision
 from jaxml.settings import ChosenBy, Setting
@@ -100,6 +100,10 @@ class Model:
     @property
     def is_least_squares(self) -> bool:
         return {LINEAR, QUADRATIC} <= self.structure
+
+    @property
+    def is_logistic(self) -> bool:
+        return {LINEAR, LOG_LOSS} <= self.structure and self.rules.one_score
 
     @cached_property
     def settings(self) -> tuple[Setting, ...]:

@@ -21,10 +21,16 @@ def as_params(params: Params, template: Params, name: str = "params") -> Params:
         params = type(template)(params)
     structure: Any = jax.tree.structure(template)
     try:
-        values = structure.flatten_up_to(params)
+        # Where the template has None, a whole Equinox module has its functions and settings.
+        values = jax.tree.map(lambda like, value: None if like is None else value, template, params, is_leaf=_is_none)
+        values = structure.flatten_up_to(values)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be laid out as this model's parameters are: {structure}.") from None
     return structure.unflatten(map(convert, jax.tree.leaves(template), values))
+
+
+def _is_none(value: Any) -> bool:
+    return value is None
 
 
 def shapes(params: Params) -> str:

@@ -1,70 +1,62 @@
 """A run's report: one HTML page that needs no other file, and the same view for a notebook."""
 
-import json
 from base64 import b64encode
 from pathlib import Path
-from typing import Any
 
+import tomli_w
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from jaxml.experiment.outcome import Outcome
-from jaxml.report import figures, wording
+from jaxml.experiment.findings import Findings
+from jaxml.experiment.notices import FigureFailed
+from jaxml.experiment.summary import Summary, is_ok
+from jaxml.report import figures, tables, wording
 
 ROWS_ON_A_PAGE, ROWS_IN_A_NOTEBOOK = 40, 16
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
 
-def write_report(outcome: Outcome, folder: Path) -> None:
-    """Write the figures and report.html. A figure that cannot be drawn becomes one of the outcome's warnings."""
-    wanted = outcome.problem.config.report.format
+def write_report(findings: Findings, summary: Summary, folder: Path) -> list[FigureFailed]:
+    """Write the figures and report.html, and give a notice for each figure that could not be drawn."""
+    wanted = summary["config"]["report"]["format"]
     embedded = wanted if wanted in MEDIA_TYPES else "png"
-    pictures, failures = figures.draw(outcome, {wanted, embedded})
+    pictures, failures = figures.draw(findings, {wanted, embedded})
     for picture in pictures:
         (folder / f"{picture.name}.{wanted}").write_bytes(picture.files[wanted])
-    page = _render("page.html", outcome, pictures, failures, embedded, ROWS_ON_A_PAGE)
+    page = _render("page.html", findings, summary, pictures, failures, embedded, ROWS_ON_A_PAGE)
     (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
-    outcome.summary["warnings"] += failures
-    outcome.warnings += failures
+    return failures
 
 
-def notebook_html(outcome: Outcome) -> str:
-    pictures, failures = figures.draw(outcome, ["png"])
-    return _render("report.html", outcome, pictures, failures, "png", ROWS_IN_A_NOTEBOOK)
+def notebook_html(findings: Findings, summary: Summary) -> str:
+    pictures, failures = figures.draw(findings, ["png"])
+    return _render("report.html", findings, summary, pictures, failures, "png", ROWS_IN_A_NOTEBOOK)
 
 
 def _render(
-    template: str, outcome: Outcome, pictures: list[figures.Picture], failures: list[str], format: str, rows: int
+    template: str,
+    findings: Findings,
+    summary: Summary,
+    pictures: list[figures.Picture],
+    failures: list[FigureFailed],
+    format: str,
+    rows: int,
 ) -> str:
-    summary, took_steps = outcome.summary, len(outcome.result.history_steps) > 1
+    took_steps = len(findings.result.history_steps) > 1
+    stated = {name: {k: v for k, v in keys.items() if v != []} for name, keys in summary["config"].items()}
     loader = PackageLoader("jaxml.report")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.get_template(template).render(
         summary=summary,
-        ok=outcome.ok,
+        ok=is_ok(summary),
         verdict=wording.verdict(summary),
         findings=wording.findings(summary),
-        warnings=list(dict.fromkeys(summary["warnings"] + failures)),
+        warnings=list(dict.fromkeys([*summary["warnings"], *map(str, failures)])),
         setting=wording.setting(summary),
-        tables=wording.tables(summary, rows),
+        tables=tables.tables(summary, rows),
         images=[
             (picture.title, f"data:{MEDIA_TYPES[format]};base64,{b64encode(picture.files[format]).decode()}")
             for picture in pictures
             if took_steps or picture.name != "history"
         ],
-        config=_as_toml(summary["config"]),
-    )
-
-
-def _as_toml(config: dict[str, dict[str, Any]]) -> str:
-    """The settings, ready to be saved and run again. TOML spells text, numbers and lists as JSON does."""
-
-    def spell(value: Any) -> str:
-        if isinstance(value, dict):
-            return f"{{ {', '.join(f'{key} = {spell(item)}' for key, item in value.items())} }}"
-        return json.dumps(value, ensure_ascii=False)
-
-    return "\n\n".join(
-        "\n".join([f"[{name}]", *(f"{key} = {spell(value)}" for key, value in section.items() if value != [])])
-        for name, section in config.items()
-        if name != "expect"
+        config=tomli_w.dumps({name: keys for name, keys in stated.items() if name != "expect"}),
     )

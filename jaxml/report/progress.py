@@ -33,7 +33,9 @@ class ProgressBar(Monitor):
     def update(self, progress: Progress) -> None:
         if time.monotonic() < self.due:
             return
-        text = f"pass {self.loops}: " * (self.loops > 1) + f"{progress.running:,} of {progress.runs:,} runs going"
+        text = (
+            f"pass {self.loops}: " if self.loops > 1 else ""
+        ) + f"{progress.running:,} of {progress.runs:,} runs going"
         if not sys.stderr.isatty():
             print(f"{text}, step {progress.step:,} of {progress.steps:,}", file=sys.stderr, flush=True)
             self.due = time.monotonic() + LOG_SECONDS

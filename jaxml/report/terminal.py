@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxml.report import wording
-from jaxml.report.wording import Grid, Summary
+from jaxml.report import tables, wording
+from jaxml.report.wording import Summary
+from jaxml.text_table import TextTable
 
 MOST_ROWS = 20
 
@@ -35,8 +36,8 @@ def print_summary(file: IO[str], summary: Summary, folder: Path | None) -> None:
 
     for line in wording.setting(summary):
         say(line)
-    for grid in wording.tables(summary, MOST_ROWS):
-        print_grid(console, grid)
+    for table in tables.tables(summary, MOST_ROWS):
+        print_table(console, table)
     say("")
     say(wording.verdict(summary), "bold")
     for line in wording.findings(summary):
@@ -47,14 +48,16 @@ def print_summary(file: IO[str], summary: Summary, folder: Path | None) -> None:
         say(f"Saved in {folder}" + (f"; open {folder / 'report.html'}" if "report.html" in summary["files"] else ""))
 
 
-def print_grid(console: Console, grid: Grid) -> None:
+def print_table(console: Console, text: TextTable) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(grid.header + [""] * (grid.marked is not None)):
+    for index, name in enumerate([*text.header, ""] if text.marked is not None else text.header):
         table.add_column(Text(plain(name)), justify="right" if index else "left", overflow="fold")
-    for index, row in enumerate(grid.rows):
-        marked = index == grid.marked
-        table.add_row(*(Text(plain(cell)) for cell in row + ["← best"] * marked), style="bold" if marked else None)
-    console.print(f"\n{plain(grid.title)}", style="bold", soft_wrap=True)
+    for index, row in enumerate(text.rows):
+        marked = index == text.marked
+        table.add_row(
+            *(Text(plain(cell)) for cell in ([*row, "← best"] if marked else row)), style="bold" if marked else None
+        )
+    console.print(f"\n{plain(text.title)}", style="bold", soft_wrap=True)
     console.print(table)
 
 

@@ -1,32 +1,15 @@
-"""The sentences and tables of a summary, for the terminal and the page alike."""
+"""The sentences of a summary, for the terminal and the page alike."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxml.errors import counted
 
 Summary = dict[str, Any]
 
 ROWS = {"train": "training", "cross_validation": "held out by folds", "validation": "validation", "test": "test"}
-METRICS = {
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "half_mse": "½ MSE",
-    "accuracy": "accuracy",
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "average_precision": "avg. precision",
-}
+SKEWED = 0.8  # where one class has this share of the rows, accuracy says little
+NO_GAIN = 1e-3  # a loss within this share of the baseline's is no better
 _RUN_COLUMNS = {"learning_rate": "rate", "validation_loss": "held-out loss", "fold_spread": "± over folds"}
-
-
-class Grid(NamedTuple):
-    """A table of text."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    marked: int | None = None  # the row to emphasize
 
 
 def number(value: Any, digits: int = 6) -> str:
@@ -58,27 +41,70 @@ def setting(summary: Summary) -> list[str]:
 
 
 def verdict(summary: Summary) -> str:
-    """The result in one sentence."""
+    """The result in a sentence or two."""
     best, runs = summary["best"], summary["runs"]
+    if best is None and summary["interrupted"]:
+        return "Interrupted before a run was chosen."
+    if best is None and summary["incomparable"] and any(run["status"] != "diverged" for run in runs):
+        name = summary["incomparable"][0]
+        return f"No run is the best, because each value of {name} gives another loss. Give it one to save a model."
     if best is None:
-        return "Interrupted before a run was chosen." if summary["interrupted"] else "No usable run: training diverged."
-    names = [name for name in ("learning_rate", "l2", "seed") if len({run[name] for run in runs}) > 1]
-    choice = ", ".join(f"{_RUN_COLUMNS.get(name, name)} {number(best[name], 4)}" for name in names)
-    head = (
-        f"Best of {len(runs):,} by {best['selected_by']}: {choice or 'the first'}, with" if len(runs) > 1 else "Final"
-    )
-    state = "at the exact optimum" if summary["optimizer"] == "exact" else f"after {counted(best['steps'], 'step')}"
-    state += "" if summary["optimizer"] == "exact" else f" ({best['status']})"
-    rows = next(name for name in reversed(ROWS) if name in best["metrics"])
-    found = best["metrics"][rows]
-    score = f"accuracy {found['accuracy']:.1%}" if "accuracy" in found else f"RMSE {number(found['rmse'], 4)}"
-    where = "rows held out by folds" if rows == "cross_validation" else f"the {ROWS[rows]} rows"
-    return f"{head} cost {number(best['cost'])} {state}; {score} on {where}."
+        return "No usable run: training diverged."
+    names = [name for name in varying(summary) if best[name] is not None and name != "steps"]
+    choice = ", ".join(f"{column_name(name)} {number(best[name], 4)}" for name in names) or f"run {best['run']}"
+    head = f"Best of {len(runs):,} by {best['selected_by']}: {choice}, with" if len(runs) > 1 else "Final"
+    is_exact = best.get("optimizer", summary["optimizer"]) == "exact" and best["status"] == "converged"
+    state = "at the exact optimum" if is_exact else f"after {counted(best['steps'], 'step')} ({best['status']})"
+    part = most_held_out(best)
+    where = "rows held out by folds" if part == "cross_validation" else f"the {ROWS[part]} rows"
+    where += ", which also chose it" if part in best["chosen_on"] else ""
+    text = f"{head} cost {number(best['cost'])} {state}; {_headline(summary, part)} on {where}."
+    if part != "train" and _is_no_better(summary, part):
+        text += " That is no better than the baseline, which always predicts the training average."
+    return text
+
+
+def _headline(summary: Summary, part: str) -> str:
+    """A measure that means something: for skewed classes, one that the commonest class cannot win by itself."""
+    found, training = summary["best"]["metrics"][part], summary["best"]["metrics"]["train"]["baseline"]
+    if "accuracy" not in found:
+        return f"{'mean ' if 'targets' in found else ''}RMSE {number(found['rmse'], 4)}"
+    if training["accuracy"] < SKEWED:
+        return f"accuracy {found['accuracy']:.1%}"
+    if len(summary["data"]["classes"]) > 2 or training["recall"]:  # the positive class is not the rare one
+        return f"AUC {number(found['auc'], 3)}"
+    precision, chance = (number(each["average_precision"], 3) for each in (found, found["baseline"]))
+    return f"average precision {precision} (guessing gets {chance}) and F1 {number(found['f1'], 3)}"
+
+
+def _is_no_better(summary: Summary, part: str) -> bool:
+    found = summary["best"]["metrics"][part]
+    if "class_weight" in summary["config"]["model"]:  # its probabilities are tilted on purpose
+        return found["auc"] is not None and found["auc"] <= 0.5
+    name = "log_loss" if "log_loss" in found else "half_mse"
+    return found[name] is None or found[name] >= (1 - NO_GAIN) * (found["baseline"][name] or 0) > 0
+
+
+def most_held_out(best: Summary) -> str:
+    return next(part for part in reversed(ROWS) if part in best["metrics"])
+
+
+def varying(summary: Summary) -> list[str]:
+    return [name for name in summary["settings"] if len({repr(run[name]) for run in summary["runs"]}) > 1]
+
+
+def column_name(name: str) -> str:
+    return _RUN_COLUMNS.get(name, name)
 
 
 def findings(summary: Summary) -> list[str]:
     """What qualifies the verdict."""
     best, lines = summary["best"] or {}, []
+    if best and (penalty := summary["penalty"]):
+        plain = " model.l2 = 0 gives the unpenalised fit." if penalty["l2"] else ""
+        lines.append(f"l2 is {number(penalty['l2'], 3)}: {penalty['why']}.{plain}")
+    if best.get("threshold", 0.5) != 0.5:
+        lines.append(f"It predicts {summary['data']['classes'][1]} from a probability of {best['threshold']:.3g} up.")
     if best.get("fold_spread") is not None:
         lines.append(
             f"Its held-out loss is {number(best['validation_loss'], 4)} ± {best['fold_spread']:.2g} over folds."
@@ -94,81 +120,9 @@ def findings(summary: Summary) -> list[str]:
         gap = best["above_optimum"]
         distance = "has reached it" if gap <= 1e-12 * abs(best["cost"]) else f"is {gap:.2g} above it"
         lines.append(f"The true optimum has cost {number(best['optimum_cost'])}; this {distance}.")
-    if summary["stable_rate"] is not None and summary["optimizer"] == "gd":
+    if summary["stable_rate"] is not None and best.get("optimizer", summary["optimizer"]) == "gd":
         lines.append(f"The largest stable rate at the start is {summary['stable_rate']:.5g} (2 / the top curvature).")
     return lines
-
-
-def tables(summary: Summary, most: int) -> list[Grid]:
-    """The tables that apply, each cut to about `most` rows."""
-    found = [_runs(summary, most)]
-    if best := summary["best"]:
-        found += [_metrics(best["metrics"]), *_confusion(summary, most), *_coefficients(summary, most)]
-    return found + ([expectations(summary["expect"])] if summary["expect"] else [])
-
-
-def expectations(verdicts: list[dict[str, Any]]) -> Grid:
-    rows = [
-        [
-            v["key"],
-            number(v["expected"], 12),
-            v.get("reason") or number(v["obtained"], 12),
-            "agrees" if v["agrees"] else "MISSED",
-        ]
-        for v in verdicts
-    ]
-    return Grid("Expected values", ["", "published", "obtained", "verdict"], rows)
-
-
-def _runs(summary: Summary, most: int) -> Grid:
-    runs, best = summary["runs"], (summary["best"] or {}).get("run")
-    shown = sorted({round(i * (len(runs) - 1) / (most - 1)) for i in range(most)} | {best or 0})
-    varies = {name for name in ("learning_rate", "seed") if len({run[name] for run in runs}) > 1}
-    hidden = {"seed", *(["learning_rate"] if runs[0]["learning_rate"] is None else [])} - varies
-    names = [name for name in runs[0] if name not in hidden]
-    rows = [[str(i), *(number(runs[i][name], 4 if name == "learning_rate" else 6) for name in names)] for i in shown]
-    title = "Runs" if len(shown) == len(runs) else f"Runs ({len(shown)} of {len(runs):,}; runs.csv has all)"
-    marked = shown.index(best) if best is not None and len(runs) > 1 else None
-    return Grid(title, ["run", *(_RUN_COLUMNS.get(name, name) for name in names)], rows, marked)
-
-
-def _metrics(metrics: dict[str, dict[str, Any]]) -> Grid:
-    names, rows = [name for name in METRICS if name in metrics["train"]], []
-    for part in (part for part in ROWS if part in metrics):
-        rows.append([ROWS[part], *(number(metrics[part][name], 4) for name in names)])
-        rows.append(["  baseline", *(number(_tidy(metrics[part]["baseline"][name]), 4) for name in names)])
-    return Grid(
-        "Metrics (the baseline always predicts the training average)", ["rows", *map(METRICS.__getitem__, names)], rows
-    )
-
-
-def _tidy(value: float | None) -> float | None:
-    """A baseline's R² on its own rows is zero, not a rounding error."""
-    return 0.0 if value is not None and -1e-12 < value < 0 else value
-
-
-def _confusion(summary: Summary, most: int) -> list[Grid]:
-    classes, metrics = summary["data"]["classes"], summary["best"]["metrics"]
-    if not classes or len(classes) > most // 4:
-        return []
-    part = next(name for name in reversed(ROWS) if name in metrics)
-    rows = [
-        [str(label), *map(number, row)] for label, row in zip(classes, metrics[part]["confusion_matrix"], strict=True)
-    ]
-    return [Grid(f"Confusion matrix ({ROWS[part]})", ["true \\ predicted", *map(str, classes)], rows)]
-
-
-def _coefficients(summary: Summary, most: int) -> list[Grid]:
-    best = summary["best"]
-    if "coefficients" not in best or (by_class := isinstance(best["theta"][0], list)) * len(best["theta"]) > most // 4:
-        return []
-    columns = best["coefficients"] if by_class else {"coefficient": best["coefficients"]}
-    names = ["intercept", *summary["data"]["features"]]
-    if summary["data"]["standardized"] and not by_class:
-        columns = columns | {"θ (standardized)": dict(zip(names, best["theta"], strict=True))}
-    rows = [[name, *(number(column[name], 8) for column in columns.values())] for name in names[: 2 * most]]
-    cut = f" ({len(rows)} of {len(names):,}; result.json has all)" if len(rows) < len(names) else ""
-    return [Grid(f"Coefficients, in the data's own units{cut}", ["", *columns], rows)]
 
 
 def _some(names: list[str], most: int = 12) -> str:

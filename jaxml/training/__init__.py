@@ -3,6 +3,7 @@
 Read train.py, loop.py and stopping.py first. docs/architecture.md walks through them.
 """
 
+from jaxml.training.inference import inference
 from jaxml.training.monitor import Interrupted, Monitor, Progress
 from jaxml.training.result import Result, Run
 from jaxml.training.selection.folds import Fold, cross_validate
@@ -19,6 +20,7 @@ __all__ = [
     "Result",
     "Run",
     "cross_validate",
+    "inference",
     "learning_curve",
     "stable_rate",
     "train",

@@ -15,6 +15,7 @@ from jaxml.models import Model
 from jaxml.models.params import as_params, shapes
 from jaxml.models.parts import Params
 from jaxml.training import backend, own_model
+from jaxml.training.class_weight import class_factors, weighted
 from jaxml.training.options import Options
 from jaxml.training.rows import HeldRows, SparseRows
 from jaxml.training.solver import DENSE, ON_HOST
@@ -39,7 +40,8 @@ class TrainingData:
     @cached_property
     def model(self) -> Model:
         """The model as it computes now. A user's own is traced, and checked against what training assumes of it."""
-        return own_model.pinned(self.given_model, lambda: self.first_start, self.rows)
+        classes = None if self.classes is None else len(self.classes)
+        return own_model.pinned(self.given_model, lambda: self.first_start, self.rows, classes)
 
     @property
     def features(self) -> int:
@@ -149,7 +151,9 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
         raise InputError(f"The first argument must be a model, such as jaxml.models.linear(), not {model!r}.")
     rows, columns = _checked(model, X, y, weights, ""), list(X.columns) if hasattr(X, "columns") else None
     classes = _classes(model, rows, options.classes) if model.rules.has_classes else None
-    held_out = None
+    rows, held_out = rows if classes is None else rows.encoded(classes, "y"), None
+    factors = None if options.class_weight is None else class_factors(options.class_weight, rows, classes)
+    rows = rows if factors is None else weighted(rows, factors)
     if validation is not None:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise InputError("validation must be the tuple (X, y) or (X, y, weights).")
@@ -160,10 +164,10 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
         if held.y.shape[1:] != rows.y.shape[1:]:
             raise InputError(f"y has shape {rows.y.shape} but validation y has shape {held.y.shape}.")
         held = held if classes is None else held.encoded(classes, "validation y")
+        held = held if factors is None else weighted(held, factors)
         held_out = TrainingData(model, held, None, classes, options, columns, "validation ")
         if held.device is None and not np.isfinite(held.X.sum()):
             held_out.refuse_numbers()
-    rows = rows if classes is None else rows.encoded(classes, "y")
     if options.names is None and columns is None and _starts_with_ones(rows):
         warnings.warn(f"The first column of X is all ones. {arrays.ONES_ADVICE}", stacklevel=3)
     return TrainingData(model, rows, held_out, classes, options, columns)

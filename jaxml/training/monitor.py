@@ -1,7 +1,7 @@
 """How a caller follows training between chunks: for a progress bar, or to checkpoint and resume."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Monitor:
     """Does nothing; override what you need. A search or a cross-validation runs several loops, in a fixed order."""
 
     def begin(self) -> Snapshot | None:
-        """Called as each loop starts. Return a snapshot of that same loop to go on from it."""
+        """Called as each loop starts. Return a snapshot of that same loop to go on from it; any other is ignored."""
         return None
 
     def update(self, progress: Progress) -> None:
@@ -31,8 +31,8 @@ class Monitor:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during training. `result` holds the runs as far as they got."""
+    """Ctrl-C during training. `result` holds the runs as far as they got, and from `jaxml.run`, so does `outcome`."""
 
-    def __init__(self, result: "Result") -> None:
+    def __init__(self, result: "Result", outcome: Any = None) -> None:
         super().__init__("training was interrupted; this exception's .result holds the runs so far")
-        self.result = result
+        self.result, self.outcome = result, outcome

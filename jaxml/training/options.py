@@ -23,6 +23,7 @@ class Options:
     dtype: Any = None
     device: str = "auto"
     classes: Any = None
+    class_weight: Any = None
     names: Sequence[str] | None = None
     monitor: Monitor = field(default_factory=Monitor)
     planner: Any = None  # a backend.planner.Planner in place of the usual one

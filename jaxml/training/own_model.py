@@ -1,6 +1,7 @@
 """Before a user's own model is trained: fix what it computes at this moment, and check what training assumes of it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ PROBE_ROWS = 7
 _checked: set[str] = set()
 
 
-def pinned(model: Model, start: Callable[[], Params], rows: HeldRows) -> Model:
+def pinned(model: Model, start: Callable[[], Params], rows: HeldRows, classes: int | None) -> Model:
     if model.is_built_in:
         return model
     X, y, w = rows.on_host(slice(0, None, max(len(rows) // PROBE_ROWS, 1)))
@@ -27,7 +28,7 @@ def pinned(model: Model, start: Callable[[], Params], rows: HeldRows) -> Model:
     sample = Rows(*(np.resize(np.asarray(part, float), (PROBE_ROWS, *part.shape[1:])) for part in (X, y, w)))
     args = start(), {name: np.float64(value) for name, value in model.hyper.items()} | {"l2": np.float64(1)}, sample
     try:
-        model = model.pinned(_all_that_training_uses, *args)
+        model = model.pinned(partial(_all_that_training_uses, classes=classes), *args)
     except jax.errors.ConcretizationTypeError as error:
         raise InputError(
             f"The {model.name} model uses the value of a traced array in Python, as in `if z > 0`. Its parameters, "
@@ -39,7 +40,16 @@ def pinned(model: Model, start: Callable[[], Params], rows: HeldRows) -> Model:
     return model
 
 
-def _all_that_training_uses(model: Model, params: Params, hyper: Hyper, rows: Rows) -> Any:
+def _all_that_training_uses(model: Model, params: Params, hyper: Hyper, rows: Rows, classes: int | None) -> Any:
+    def respond(params: Params, X: Array) -> Array:
+        return model.part("response", hyper, model.part("scores", hyper, params, X))
+
+    wanted = () if model.rules.one_score else (classes,)
+    if classes and (shape := jax.eval_shape(respond, params, rows.X).shape[1:]) != wanted:
+        raise InputError(
+            f"The {model.name} model gives each example {np.prod(shape, dtype=int)} outputs, but the task "
+            f"{model.task!r} on {classes} classes needs {np.prod(wanted, dtype=int)}. Change its last layer, or the task."
+        )
     keys = [None, jax.random.key(0)] if model.is_random({"dropout": 1}) else [None]
     return [jax.value_and_grad(model.objective)(params, hyper, rows, rows.w.sum(), key) for key in keys]
 

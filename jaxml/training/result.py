@@ -248,8 +248,12 @@ class Result(_Named):
 
     def to_frame(self) -> Any:
         """The table as a pandas DataFrame."""
-        import pandas as pd
-
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise InputError(
+                "to_frame needs pandas, which is not installed. table() gives the same as dicts."
+            ) from None
         return pd.DataFrame(self.table())
 
     def _text_table(self) -> TextTable:

@@ -41,6 +41,7 @@ def train(
     patience: Any = None,
     seed: Any = 0,
     weights: Any = None,
+    class_weight: Any = None,
     validation: tuple | None = None,
     init: Any = None,
     halving: bool = False,
@@ -65,7 +66,7 @@ def train(
     tolerance:      stop a run when its gradient has fallen to this share of its start.
     patience:       stop a run after this many checks with no better validation loss, and return its best step.
     seed:           draws the starting point, the order of mini-batches and any dropout.
-    weights:        a row of weight 2 counts as two.
+    weights:        a row of weight 2 counts as two. `class_weight` multiplies them, by label or as "balanced".
     validation:     (X, y) or (X, y, weights). It chooses the best run, and is never trained on.
     halving:        drop the worse half of the runs after 1/8, 1/4 and 1/2 of the steps.
     classes, names: the labels in the order of the outputs, by default sorted; X's columns, for messages.

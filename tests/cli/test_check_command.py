@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jaxml.grading.task import BUILT_IN
 
 from jaxml.cli import main
-from jaxml.grading.task import BUILT_IN
 
 RIGHT = "def grad(theta, X, y): return X.T @ (X @ theta - y) / len(y)\n"
 OWN_MODEL = """

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import jaxml
-from jaxml.api import AlreadyFinishedError, Stopped
-from jaxml.training import Monitor
+from jaxml.api import AlreadyFinishedError
+from jaxml.training import Interrupted, Monitor
 
 SEARCH = {"model.l2": [1, 30], "data.folds": 2, "train.learning_rate": "auto", "train.steps": 30}
 
@@ -91,7 +91,7 @@ def test_an_interrupted_search_over_folds_resumes_to_the_unbroken_answer(workspa
     counter, resumer = After(), After()
     unbroken = run(SEARCH, out=False, monitor=counter)
     chunks %= counter.chunks
-    with pytest.raises(Stopped):
+    with pytest.raises(Interrupted):
         run(SEARCH, monitor=After(chunks, press_ctrl_c))
     assert json.loads(Path("out/result.json").read_text())["interrupted"]
     resumed = run(SEARCH, resume=True, monitor=resumer)
@@ -104,7 +104,7 @@ def test_an_interrupted_search_over_folds_resumes_to_the_unbroken_answer(workspa
 
 
 def test_resuming_names_what_has_changed(workspace):
-    with pytest.raises(Stopped):
+    with pytest.raises(Interrupted):
         run(SEARCH, monitor=After(1, press_ctrl_c))
     before = contents()
     with pytest.raises(jaxml.InputError, match=r"train\.steps was 30 and is now 40"):

@@ -48,7 +48,7 @@ def test_a_damaged_file_is_refused_or_unharmed(tmp_path, place, cut):
 
 
 def test_a_newer_file_and_a_pickle_are_refused(tmp_path):
-    np.savez(tmp_path / "model.npz", header=np.frombuffer(json.dumps({"format": 2}).encode(), np.uint8))
+    np.savez(tmp_path / "model.npz", header=np.frombuffer(json.dumps({"format": 3}).encode(), np.uint8))
     with pytest.raises(jaxml.InputError, match="newer jaxml"):
         jaxml.load(tmp_path)
     np.savez(tmp_path / "model.npz", header=np.array([{}]))

@@ -4,11 +4,11 @@ import textwrap
 
 import numpy as np
 import pytest
+from jaxml.grading.task import BUILT_IN, seeded_task, task_on
 
 from jaxml import InputError, models
 from jaxml.grading.binding import parse_stated
 from jaxml.grading.submission import Submission, find_submissions, grade_submission
-from jaxml.grading.task import BUILT_IN, seeded_task, task_on
 
 HEAD = "import numpy as np\ndef sigmoid(z): return 1 / (1 + np.exp(-z))\n"
 RIGHT = "def grad(theta, X, y): return X.T @ (X @ theta - y) / len(y)\n"

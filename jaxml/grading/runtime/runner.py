@@ -37,7 +37,9 @@ def member_of(owner: type, name: str) -> Callee:
     hidden = f"_{owner.__name__}{name}"
     name = hidden if hasattr(owner, hidden) else name
     function = getattr(owner, name)
-    return Callee(function, None if isinstance(inspect.getattr_static(owner, name), staticmethod | classmethod) else owner)
+    return Callee(
+        function, None if isinstance(inspect.getattr_static(owner, name), staticmethod | classmethod) else owner
+    )
 
 
 class Runner(ABC):
@@ -125,7 +127,9 @@ def explained() -> Iterator[None]:
         raise CodeError("It ran out of memory. Look for an array that is far too large, or raise --memory.") from None
     except (Exception, SystemExit) as error:
         installed = (sys.prefix, sys.base_prefix, str(Path(__file__).parent), "<frozen")
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(installed)]
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(installed)
+        ]
         place = f"{place_of(frames[-1].filename, frames[-1].lineno)}: " if frames else ""
         raise CodeError(f"{place}{type(error).__name__}: {' '.join(str(error).split()):.200}") from None
 

@@ -21,7 +21,12 @@ def parameters(function: Callable, place: Place) -> list[Slot]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     read = {name for step in _instructions(code) for name in _locals_read(step)} if code else None
     return [
-        Slot(each.name, place, None if each.default is each.empty else _kind(each.default), read is None or each.name in read)
+        Slot(
+            each.name,
+            place,
+            None if each.default is each.empty else _kind(each.default),
+            read is None or each.name in read,
+        )
         for each in inspect.signature(function).parameters.values()
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     ]

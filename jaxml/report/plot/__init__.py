@@ -5,11 +5,12 @@ The first argument is an outcome from `jaxml.run`, which brings its own rows, na
 """
 
 from jaxml.report.plot.descent import history
-from jaxml.report.plot.errors import confusion, residuals
 from jaxml.report.plot.images import examples, hidden_units
 from jaxml.report.plot.landscape import contour, surface
-from jaxml.report.plot.points import boundary, data, fit, sigmoid
+from jaxml.report.plot.residuals import confusion, residuals
+from jaxml.report.plot.scatter import boundary, data, fit, sigmoid
 from jaxml.report.plot.taylor import taylor
+from jaxml.report.plot.thresholds import precision_recall, roc
 from jaxml.report.plot.tuning import heatmap, learning_curve, sweep, validation_curve
 
 __all__ = [
@@ -23,7 +24,9 @@ __all__ = [
     "hidden_units",
     "history",
     "learning_curve",
+    "precision_recall",
     "residuals",
+    "roc",
     "sigmoid",
     "surface",
     "sweep",

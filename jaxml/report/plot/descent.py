@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from jaxml.errors import InputError, counted
 from jaxml.report.plot import style
-from jaxml.report.plot.runs import Line, Trained, add_scale, lines_of, result_of
+from jaxml.report.plot.plot_data import PlotData, Trained, plot_data
+from jaxml.report.plot.runs import Line, add_scale, lines_of_entries, lines_of_runs
 from jaxml.training import Run
 
 MOST_RUNS = 128
@@ -20,9 +21,11 @@ def history(result: Trained | Mapping[str, Trained], ax: Axes | None = None) -> 
 
     The runs that did not diverge set the scale, and the others leave through the top.
     """
-    if not (lines := lines_of(result, MOST_RUNS)):
+    data = None if isinstance(result, Mapping) else plot_data(result)
+    lines = lines_of_entries(result) if isinstance(result, Mapping) else lines_of_runs(plot_data(result), MOST_RUNS)
+    if not lines:
         raise InputError("There is no run to draw. Give a result, or a dict of names and results.")
-    ax, named = style.axes(ax), len(lines) <= style.MOST_IN_LEGEND or isinstance(result, Mapping)
+    ax, named = style.axes(ax), len(lines) <= style.MOST_IN_LEGEND or data is None
     lead = next((line for line in lines if line.is_best), lines[0]).run
     held = lead.validation_history if len(lines) == 1 or any(line.is_best for line in lines) else None
     style.cost_scale(ax, *_range(lines, held))
@@ -35,9 +38,9 @@ def history(result: Trained | Mapping[str, Trained], ax: Axes | None = None) -> 
     is_log = any(_falls_at_once(line.run) for line in lines)
     _step_scale(ax, last, is_log)
     style.legend(ax, below=not named)
-    note = _note(result, lines)
-    if not named:
-        add_scale(ax, result_of(result))
+    note = "" if data is None else _note(data, lines)
+    if data is not None and not named:
+        add_scale(ax, data.result)
     title = "Cost at each step" if last else "Cost, with no step taken"
     return style.label(ax, title, "step (log scale)" if is_log else "step", "cost J", note)
 
@@ -64,7 +67,7 @@ def _range(lines: list[Line], held: np.ndarray | None) -> tuple[float, float]:
 
 def _draw(ax: Axes, line: Line, named: bool, last: int) -> None:
     steps, costs = _thinned(line.run.history_steps, line.run.history.astype(float))
-    (low, high), look = ax.get_ylim(), line.look(named)
+    (low, high), look = ax.get_ylim(), line.keywords(named)
     if not last:
         look |= {"marker": "o", "linestyle": ""}
         if named:
@@ -109,15 +112,13 @@ def _step_scale(ax: Axes, last: int, is_log: bool) -> None:
     style.plain_ticks(ax.xaxis)
 
 
-def _note(source: Trained | Mapping[str, Trained], lines: list[Line]) -> str:
-    if isinstance(source, Mapping):
-        return ""
-    if isinstance(source, Run) or len(lines) == 1:
+def _note(data: PlotData, lines: list[Line]) -> str:
+    if len(lines) == 1:
         run = lines[0].run
         ended = "diverged" if lines[0].diverged else f"J = {style.short(run.cost, 6)}, {run.status}"
         return f"After {counted(run.steps, 'step')}: {ended}"
-    result = result_of(source)
-    parts = [f"{len(lines)} of " * (len(lines) < len(result)) + counted(len(result), "run")]
+    result = data.result
+    parts = [(f"{len(lines)} of " if len(lines) < len(result) else "") + counted(len(result), "run")]
     if diverged := np.count_nonzero(result.status == "diverged"):
         parts.append(f"{diverged:,} diverged (dashed)")
     if result.fold_losses is not None:

@@ -1,27 +1,20 @@
 """J(θ₀, θ₁) of a two-parameter model, as a surface and as contours, with the paths of descent."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap, PowerNorm
 
 from jaxml.errors import InputError
-from jaxml.experiment.outcome import Outcome
-from jaxml.models import Model, parts
-from jaxml.precision import full_precision
 from jaxml.report.plot import style
-from jaxml.report.plot.runs import Line, Trained, lines_of, run_of
-from jaxml.report.plot.scene import scene_of, training_rows
-from jaxml.training import train
+from jaxml.report.plot.plot_data import PlotData, Trained, plot_data
+from jaxml.report.plot.runs import Line, lines_of_runs
+from jaxml.training.surface import Surface
 
 Limits = tuple[tuple[float, float], tuple[float, float]]
-Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 SIDE = 121
-MOST_ROWS = 10_000
 MOST_PATHS = 8
 DEPTH = ListedColormap(colormaps["Blues_r"](np.linspace(0.62, 1, 64)))
 
@@ -44,7 +37,7 @@ def contour(
 
     `limits` is ((least θ₀, greatest θ₀), (least θ₁, greatest θ₁)). By default they fit the best run's path.
     """
-    land, ax = _landscape(result, X, y, limits), style.axes(ax, grid=False)
+    land, ax = _landscape(plot_data(result, X, y), limits), style.axes(ax, grid=False)
     low, high = land.J.min(), land.J.max()
     if low < high:
         levels = np.append(low, low + (high - low) * np.geomspace(1e-3, 1, 11))
@@ -53,7 +46,7 @@ def contour(
         ax.clabel(rings, levels[4:-1:2], fmt=style.short, fontsize=8, zorder=1)
     for order, line in enumerate(land.lines):  # paths share the valley, so slower ones are thinner and lie on top
         path, share = _path(line, land), order / len(land.lines)
-        look = line.look(named=True) | {"marker": "o", "markersize": 3, "markevery": slice(0, 12)}
+        look = line.keywords(named=True) | {"marker": "o", "markersize": 3, "markevery": slice(0, 12)}
         if not line.diverged:
             look |= {"linewidth": 1.2 + 2 * share, "zorder": 4 - share}
             ax.plot(*line.run.params, "o", color=line.colour, mec="white", markersize=8, zorder=7 - share)
@@ -74,7 +67,7 @@ def surface(
     """J as a surface, with the best run's path. `ax` needs projection="3d"; `limits` is as for `contour`."""
     if ax is not None and ax.name != "3d":
         raise InputError("A surface needs three axes. Make them with figure.add_subplot(projection='3d').")
-    land, space = _landscape(result, X, y, limits), style.axes(ax, grid=False, projection="3d")
+    land, space = _landscape(plot_data(result, X, y), limits), style.axes(ax, grid=False, projection="3d")
     space.computed_zorder = False
     space.grid(False)
     look = {"cmap": "viridis", "norm": PowerNorm(0.5), "edgecolor": "#ffffff50", "linewidth": 0.25, "alpha": 0.95}
@@ -98,55 +91,32 @@ def surface(
     return style.label(space, "The cost J as a surface", *land.names)
 
 
-def _landscape(source: Trained, X: Any, y: Any, limits: Limits | None) -> Landscape:
-    lines, (features, targets, weights) = lines_of(source, MOST_PATHS), training_rows(source, X, y)
-    model = lines[0].run.model
-    if features.shape[1] != 1 or not model.has_linear_scores or model.task == "multiclass":
-        raise InputError("J can be drawn over two parameters only: an intercept and the slope of one feature.")
+def _landscape(data: PlotData, limits: Limits | None) -> Landscape:
+    lines, (X, y, weights) = lines_of_runs(data, MOST_PATHS), data.training_rows()
     lead = next((line for line in lines if line.is_best), lines[0])
-    end = None
-    if not lead.diverged:
-        end = lead._replace(run=run_of(source if isinstance(source, Outcome) else lead.run))
-    l2 = lead.run.l2
-    lines = [line for line in lines if line.run.params_history is not None and line.run.l2 == l2]
-    rows, note = _few_rows(model, features, targets, np.ones(len(targets)) if weights is None else weights)
-    optimum = train(model, *rows[:2], weights=rows[2], l2=l2)[0].params if model.is_least_squares else None
-    grid = np.meshgrid(*(np.linspace(*ends, SIDE) for ends in limits or _window(end or lead, optimum, features)))
-    with full_precision():
-        J = np.ma.masked_invalid(_costs(model, np.stack(grid, axis=-1), *rows, l2))
-    note = "; ".join(
-        filter(
-            None,
-            [
-                "Small dots are the first steps, and a large one is the last" * bool(lines),
-                f"λ = {style.short(l2)}" * (l2 > 0),
-                note,
-            ],
-        )
+    model = lead.run.model
+    if X.shape[1] != 1 or not model.has_linear_scores or (model.rules.has_classes and not model.rules.one_score):
+        raise InputError("J can be drawn over two parameters only: an intercept and the slope of one feature.")
+    end = None if lead.diverged else lead._replace(run=data.with_params(lead.run))
+    of_the_cost = [name for name in ("l2", "l1", "degree", "standardize", *model.hyper) if name in lead.run.settings]
+    lines = [
+        line
+        for line in lines
+        if line.run.params_history is not None
+        and all(line.run.settings[name] == lead.run.settings[name] for name in of_the_cost)
+    ]
+    cost = Surface.of(lead.run, X, y, weights)
+    grid = np.meshgrid(*(np.linspace(*ends, SIDE) for ends in limits or _window(end or lead, cost.optimum, X)))
+    notes = ["Small dots are the first steps, and a large one is the last"] if lines else []
+    if lead.run.l2 > 0:
+        notes.append(f"λ = {style.short(lead.run.l2)}")
+    if cost.is_sample:
+        notes.append(f"J from {len(cost.rows):,} of {len(y):,} rows")
+    J, names = (
+        np.ma.masked_invalid(cost.costs(np.stack(grid, axis=-1))),
+        ("θ₀ (intercept)", f"θ₁ ({data.first_feature})"),
     )
-    return Landscape(grid[0], grid[1], J, lines, end, optimum, _names(source, X, y), note)
-
-
-@partial(jax.jit, static_argnums=0)
-def _costs(model: Model, thetas: jax.Array, X: jax.Array, y: jax.Array, w: jax.Array, l2: jax.Array) -> jax.Array:
-    def cost(theta: jax.Array) -> jax.Array:
-        return parts.form_cost(model.loss_sum(theta, X, y, w), model.penalty(theta), l2, w.sum())
-
-    return jax.lax.map(jax.vmap(cost), thetas)
-
-
-def _few_rows(model: Model, X: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[Rows, str]:
-    """Rows that give the same J. For least squares, any four with the same means and covariance do so exactly."""
-    if len(y) <= MOST_ROWS:
-        return (X.astype(float), y.astype(float), w), ""
-    if model.is_least_squares:
-        pairs = np.column_stack([X, y])
-        variances, directions = np.linalg.eigh(np.cov(pairs.T, aweights=w, ddof=0))
-        offsets = (directions * np.sqrt(2 * variances.clip(0))).T
-        four = np.average(pairs, 0, w) + np.concatenate([offsets, -offsets])
-        return (four[:, :1], four[:, 1], np.full(4, w.sum() / 4)), ""
-    rows = np.lexsort((X[:, 0], y))[style.spread(len(y), MOST_ROWS)]
-    return (X[rows], y[rows], w[rows] * w.sum() / w[rows].sum()), f"J from {MOST_ROWS:,} of {len(y):,} rows"
+    return Landscape(grid[0], grid[1], J, lines, end, cost.optimum, names, "; ".join(notes))
 
 
 def _window(lead: Line, optimum: np.ndarray | None, X: np.ndarray) -> Limits:
@@ -174,10 +144,3 @@ def _path(line: Line, land: Landscape) -> np.ndarray:
     corners = np.array([[grid.min(), grid.max()] for grid in land[:2]])
     inside = ((corners[:, 0] <= path) & (path <= corners[:, 1])).all(axis=1)
     return path[: inside.argmin() + 1] if line.diverged and not inside.all() else path
-
-
-def _names(source: Trained, X: Any, y: Any) -> tuple[str, str]:
-    if not isinstance(source, Outcome):
-        return "θ₀ (intercept)", f"θ₁ ({style.literal(scene_of(source, X, y).names[0], 24)})"
-    features = source.problem.features
-    return "θ₀ (intercept)", f"θ₁ ({style.literal(features.names[0], 24)}{', standardized' * features.standardized})"

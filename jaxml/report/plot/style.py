@@ -25,7 +25,7 @@ STAR: dict[str, Any] = {"marker": "*", "markersize": 15, "color": ORANGE, "mec":
 MOST_IN_LEGEND = 12
 
 
-def sheet(make: Callable[..., Figure]) -> Figure:
+def new_figure(make: Callable[..., Figure]) -> Figure:
     """A figure of the usual size, from pyplot.figure or the Figure class."""
     return make(figsize=(6.6, 4.6), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.1))
 
@@ -35,7 +35,7 @@ def axes(ax: Axes | None, grid: bool = True, **options: Any) -> Any:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = sheet(pyplot.figure).add_subplot(**options)
+        ax = new_figure(pyplot.figure).add_subplot(**options)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
@@ -55,7 +55,7 @@ def literal(name: Any, most: int = 48) -> str:
     """
     text = plain(" ".join(str(name).split()))
     text = text if len(text) <= most else f"{text[: most - 1]}…"
-    return "\N{HAIR SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+    return ("\N{HAIR SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
 def label(ax: Axes, title: str, x: str = "", y: str = "", note: str = "") -> Axes:

@@ -43,8 +43,13 @@ def learning_curve(
     else:
         counts = np.asarray(sizes, int)
     assert whole.validation is not None
-    classes = None if whole.classes is None else range(len(whole.classes))  # the labels are already encoded
-    settings |= {"classes": classes, "names": whole.names, "validation": tuple(whole.validation.rows.on_host())}
+    classes = None if whole.classes is None else range(len(whole.classes))  # the rows are already encoded and weighted
+    settings |= {
+        "classes": classes,
+        "class_weight": None,
+        "names": whole.names,
+        "validation": tuple(whole.validation.rows.on_host()),
+    }
 
     def losses(size: int) -> tuple[float, Any]:
         X, y, w = whole.rows.on_host(slice(size))

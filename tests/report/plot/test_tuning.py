@@ -46,7 +46,7 @@ def test_a_heat_map_has_sorted_rates_across_and_penalties_up(grid, ax):
 def test_a_validation_curve_leaves_the_penalty_out(grid, sloped, ax):
     X, y = sloped
     plot.validation_curve(grid, X[:30], y[:30], ax)
-    winners = [min((run for run in grid if run.l2 == l2), key=lambda run: grid.scores[run.index]) for l2 in (0, 9)]
+    winners = [min((run for run in grid if run.l2 == l2), key=lambda run: grid.rank_by[run.index]) for l2 in (0, 9)]
     errors = np.array([(run.params[0] + X @ run.params[1:] - y) ** 2 / 2 for run in winners])
     assert_allclose(curve(ax, "training loss"), [[0, 9], errors[:, :30].mean(axis=1)])
     assert_allclose(curve(ax, "validation loss"), [[0, 9], errors[:, 30:].mean(axis=1)])

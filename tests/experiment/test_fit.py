@@ -76,7 +76,7 @@ def test_an_ill_conditioned_polynomial_keeps_eight_digits(standardize):
 def test_a_grid_of_l2_is_cross_validated_as_a_pipeline_would_be_and_refitted():
     X, y = datasets.load_breast_cancer(return_X_y=True)
     outcome = jaxml.run(frame(X, y), set={"model.l2": [0.1, 2, 50]}, out=False)
-    splits = jaxml.data.folds(outcome.problem.train, 5, seed=0)
+    splits = jaxml.data.folds(outcome.experiment.train, 5, seed=0)
 
     def pipeline(l2):
         return make_pipeline(SampleScaler(), LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-12))
@@ -142,8 +142,8 @@ def test_separable_classes_get_a_penalty_unless_one_was_chosen():
 
 def test_a_sweep_says_where_it_stands(workspace):
     outcome = jaxml.sweep("churn.csv", "spend", {"train.steps": 20}, rates=[0.001, 0.003, 0.01], out=False)
-    X = np.column_stack([np.ones(120), outcome.problem.X])
-    residuals = np.linalg.lstsq(X, outcome.problem.y)[1][0]
+    X = np.column_stack([np.ones(120), outcome.experiment.X])
+    residuals = np.linalg.lstsq(X, outcome.experiment.y)[1][0]
     assert outcome.summary["stable_rate"] == pytest.approx(2 / np.linalg.eigvalsh(X.T @ X / 120)[-1], rel=1e-3)
     assert outcome.summary["best"]["above_optimum"] == pytest.approx(outcome.best.cost - residuals / 240)
     assert "edge of the grid" in outcome.warnings[0]
@@ -195,7 +195,7 @@ def test_separable_folds_have_not_converged():
 def test_a_refit_after_early_stopping_follows_the_same_schedule():
     changes = {"features.degree": 2, "data.folds": 2, "train.patience": 5, "train.learning_rate": 0.05}
     refit = jaxml.run("diabetes", set=changes | {"train.schedule": "cosine", "train.steps": 400}, out=False)
-    arrays = refit.problem.model, refit.problem.X, refit.problem.y
+    arrays = refit.experiment.model, refit.experiment.X, refit.experiment.y
     whole = jaxml.train(*arrays, learning_rate=0.05, schedule="cosine", steps=400).best
     assert refit.best.steps < 400
     assert refit.best.cost == pytest.approx(whole.history[refit.best.steps], rel=1e-10)

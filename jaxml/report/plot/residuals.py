@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxml.errors import InputError
-from jaxml.experiment.metrics import likeliest
-from jaxml.experiment.outcome import Outcome
+from jaxml.experiment import metrics
+from jaxml.models.tasks import likeliest
 from jaxml.report.plot import style
-from jaxml.report.plot.points import scatter
-from jaxml.report.plot.runs import Trained
-from jaxml.report.plot.scene import Column, judged, most_held_out
+from jaxml.report.plot.plot_data import Trained, plot_data
+from jaxml.report.plot.scatter import scatter
+from jaxml.report.plot.scene import Column
 
 MOST_NUMBERED = 16
 BINS = 12
@@ -19,7 +19,7 @@ BINS = 12
 
 def residuals(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
     """Actual minus predicted, against predicted. An outcome shows its most held-out rows."""
-    scene, predicted = judged(result, X, y)
+    scene, predicted = plot_data(result, X, y).answered()
     if scene.target.levels:
         raise InputError("Residuals are for a regression. For a classifier, use confusion.")
     ax, errors, name = style.axes(ax), scene.target.values - predicted, scene.target.name
@@ -36,14 +36,11 @@ def residuals(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = N
 
 def confusion(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
     """How often each class is taken for each other. An outcome shows its most held-out rows."""
-    scene, chances = judged(result, X, y)
+    data = plot_data(result, X, y)
+    scene, chances = data.answered()
     if not (levels := scene.target.levels):
         raise InputError("A confusion matrix is for a classifier. For a regression, use residuals.")
-    if isinstance(result, Outcome):
-        counts = result.metrics[most_held_out(result)]["confusion_matrix"]
-    else:
-        counts = np.zeros((len(levels), len(levels)))
-        np.add.at(counts, (scene.target.values.astype(int), likeliest(chances)), 1)
+    counts = metrics.confusion(scene.target.values, likeliest(chances, data.threshold), len(levels), scene.weights)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax = style.axes(ax, grid=False)
     image = ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")

@@ -9,22 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 
 from jaxml.errors import InputError, suggestion
-from jaxml.experiment.outcome import Outcome
 from jaxml.report.plot import style
-from jaxml.report.plot.runs import Trained, run_of
-from jaxml.report.plot.scene import (
-    Column,
-    Scene,
-    Transform,
-    judged,
-    respond,
-    sample,
-    scene_of,
-    scene_of_part,
-    training_rows,
-)
+from jaxml.report.plot.plot_data import PlotData, Trained, Transform, plot_data, rows_to_plot
+from jaxml.report.plot.scene import Column, Scene, sample
 
-MOST_COMPARED = 200  # columns, in the search for the most telling ones
+MOST_COMPARED = 200  # columns, in the search for those that say most about the target
 CHANCE = LinearSegmentedColormap.from_list("chance", ["#f3c3a0", "#ffffff", "#a6cee8"])
 
 
@@ -33,9 +22,9 @@ def data(X: Any, y: Any = None, ax: Axes | None = None, *, columns: Sequence[str
 
     By default the columns are those that say most about the target; with plain arrays they are called x1, x2, ...
     """
-    scene = scene_of(X, None, y) if isinstance(X, Outcome) else scene_of(None, X, y)
+    scene = rows_to_plot(X, y).scene
     wanted = 2 if scene.target.levels else 1
-    names = _most_telling(scene, wanted) if columns is None else [columns] if isinstance(columns, str) else columns
+    names = _most_informative(scene, wanted) if columns is None else [columns] if isinstance(columns, str) else columns
     for name in (name for name in names if name not in scene.names):
         raise InputError(f"There is no column {name!r} to draw. {suggestion(str(name), scene.names)}")
     if not 1 <= len(names) <= 2:
@@ -44,7 +33,7 @@ def data(X: Any, y: Any = None, ax: Axes | None = None, *, columns: Sequence[str
     note = scene.counted(scatter(ax, across, up, scene.target))
     if columns is None and len(scene.names) > wanted:
         compared = f"the first {MOST_COMPARED}" if len(scene.names) > MOST_COMPARED else len(scene.names)
-        note += f"; the most telling of {compared} columns"
+        note += f"; of {compared} columns, those that say most"
     style.legend(ax, below=True)
     return style.label(ax, "The data", across.name, up.name, note)
 
@@ -56,12 +45,13 @@ def fit(
 
     `transform` turns rows of X into the features that the model was trained on, such as their powers.
     """
-    scene = scene_of(result, X, y)
+    source = plot_data(result, X, y, transform)
+    scene = source.scene
     if columns := scene.numbers(1):
-        return _fitted_curve(style.axes(ax), result, scene, columns[0], transform)
+        return _fitted_curve(style.axes(ax), source, columns[0])
     if scene.target.levels:
         raise InputError("A classifier's curve needs one column of numbers. Try boundary, sigmoid or confusion.")
-    scene, predicted = judged(result, X, y, transform)
+    scene, predicted = source.answered()
     ax, name = style.axes(ax), scene.target.name
     drawn = scatter(ax, Column(name, predicted), scene.target)
     middle = float(np.median(scene.target.values))
@@ -74,7 +64,8 @@ def boundary(
     result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None, *, transform: Transform | None = None
 ) -> Axes:
     """A classifier's regions over two columns, shaded by probability. `transform` is as for `fit`."""
-    scene = scene_of(result, X, y)
+    source = plot_data(result, X, y, transform)
+    scene = source.scene
     columns, target = scene.numbers(2), scene.target
     if not columns or not target.levels:
         raise InputError(
@@ -83,18 +74,18 @@ def boundary(
         )
     size = 200 if len(target.levels) <= 30 else 70
     across, up = np.meshgrid(*(_span(column.values, size) for column in columns))
-    chances = respond(result, np.column_stack([across.ravel(), up.ravel()]), transform).T.reshape(-1, size, size)
+    chances = source.answers_at(np.column_stack([across.ravel(), up.ravel()])).T.reshape(-1, size, size)
     ax = style.axes(ax, grid=False)
     note = scene.counted(scatter(ax, columns[0], columns[1], target))
     if len(chances) == 2:
         shades = ax.contourf(across, up, chances[1].clip(0, 1), np.linspace(0, 1, 11), cmap=CHANCE, zorder=0)
         style.colorbar(ax, shades, f"P({target.name} = {target.levels[1]})", ticks=[0, 0.5, 1])
-        ax.plot([], [], color=style.INK, linewidth=1.6, label="P = 0.5")
+        ax.plot([], [], color=style.INK, linewidth=1.6, label=f"P = {source.threshold:.3g}")
     else:
         _regions(ax, across, up, chances)
         note += "; a deeper colour is a surer prediction"
     if len(chances) <= style.MOST_IN_LEGEND:
-        _borders(ax, across, up, chances)
+        _borders(ax, across, up, chances, source.threshold)
     ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
     style.legend(ax, below=True)
     return style.label(ax, "Decision boundary", columns[0].name, columns[1].name, note)
@@ -103,12 +94,13 @@ def boundary(
 def sigmoid(result: Trained | None = None, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
     """g(z) = 1 / (1 + e⁻ᶻ). Given a logistic model, each row is marked at its z = θᵀx and its label."""
     reach, note = 8.0, "g(z) ≥ 0.5 just where z ≥ 0"
-    if result is not None and run_of(result).model.name != "logistic":
-        raise InputError(f"The sigmoid figure is for the logistic model, not {run_of(result).model.name}.")
+    source = None if result is None else plot_data(result, X, y)
+    if source is not None and not source.run.model.is_logistic:
+        raise InputError(f"The sigmoid figure is for the logistic model, not {source.run.model.name}.")
     ax = style.axes(ax)
-    if result is not None:
-        scene, theta = scene_of(result, X, y), run_of(result).params
-        z = theta[0] + training_rows(result, X, y)[0] @ theta[1:]
+    if source is not None:
+        scene, theta = source.scene, source.run.params
+        z = theta[0] + source.training_rows()[0] @ theta[1:]
         drawn = scatter(ax, Column("z", z), scene.target._replace(levels=None), scene.target)
         reach, note = max(1.05 * np.abs(z).max(), 6), f"{scene.counted(drawn)}; the model predicts 1 where z ≥ 0"
     z = np.sinh(np.linspace(-1, 1, 401) * np.arcsinh(reach))
@@ -159,7 +151,7 @@ def _span(values: np.ndarray, points: int) -> np.ndarray:
     return np.linspace(*style.padded(*((known.min(), known.max()) if known.size else (0, 0))), points)
 
 
-def _most_telling(scene: Scene, count: int) -> list[str]:
+def _most_informative(scene: Scene, count: int) -> list[str]:
     """Columns of numbers before categories, and among them those that share most variance with the target."""
     rows, _ = sample(scene.target)
 
@@ -178,16 +170,16 @@ def _most_telling(scene: Scene, count: int) -> list[str]:
     return sorted(chosen, key=scene.names.index)
 
 
-def _fitted_curve(ax: Axes, source: Trained, scene: Scene, across: Column, transform: Transform | None) -> Axes:
+def _fitted_curve(ax: Axes, source: PlotData, across: Column) -> Axes:
+    scene = source.scene
     target, seen = scene.target, [across.values]
     has_points = len(target.levels or ()) <= 2
     note = scene.counted(scatter(ax, across, target._replace(levels=None), target)) if has_points else ""
-    if isinstance(source, Outcome) and source.problem.validation and not target.levels:
-        held = scene_of_part(source, "validation")
+    if (held := source.validation) and not target.levels:
         seen.append((column := held.column(held.names[0])).values)
         scatter(ax, column, held.target, marker="D", color="none", ec=style.GREY, lw=0.9, label="validation rows")
     x = _span(np.concatenate(seen), 300)
-    h = respond(source, x[:, None], transform)
+    h = source.answers_at(x[:, None])
     if not target.levels:
         ax.set_ylim(style.padded(ax.dataLim.y0, ax.dataLim.y1, 0.1))  # a polynomial may shoot off past the last row
         ax.plot(x, h, color=style.VERMILION, linewidth=2.2, label=_equation(x, h), zorder=3)
@@ -216,10 +208,10 @@ def _regions(ax: Axes, across: np.ndarray, up: np.ndarray, chances: np.ndarray) 
     ax.imshow(shades, extent=extent, origin="lower", aspect="auto", interpolation="nearest", zorder=0)
 
 
-def _borders(ax: Axes, across: np.ndarray, up: np.ndarray, chances: np.ndarray) -> None:
+def _borders(ax: Axes, across: np.ndarray, up: np.ndarray, chances: np.ndarray, threshold: float) -> None:
     """Where each class's lead over the rest is zero. On logs the lead is smooth even where a probability jumps."""
     logs = np.log(chances.clip(1e-15))
     for number in range(1, len(logs)):
-        lead = logs[number] - np.delete(logs, number, axis=0).max(axis=0)
+        lead = logs[number] - np.delete(logs, number, axis=0).max(axis=0) - np.log(threshold / (1 - threshold))
         if lead.min() < 0 < lead.max():
             ax.contour(across, up, lead, [0], colors=style.INK, linewidths=1.6 if len(logs) == 2 else 1, zorder=3)

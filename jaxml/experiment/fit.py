@@ -1,0 +1,391 @@
+"""Train a config's runs, choose one, and find out how far it can be trusted."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxml import training
+from jaxml.errors import InputError, NoBestRunError
+from jaxml.experiment.defaults import Penalty, Trials
+from jaxml.experiment.findings import Answered, Findings
+from jaxml.experiment.held_out import HeldOut
+from jaxml.experiment.metrics import best_threshold, measure
+from jaxml.experiment.notices import EdgeOfGrid, LikelyLeak, NegativePredictions
+from jaxml.experiment.saved import Fitted
+from jaxml.experiment.set_up import AXES, Experiment
+from jaxml.models.structure import CONVEX
+from jaxml.settings import ChosenBy
+from jaxml.training import Interrupted, Monitor, Result, Run
+from jaxml.training.combine import each_of, side_by_side
+from jaxml.training.grid import AUTO
+from jaxml.training.notices import Separable
+from jaxml.training.options import Options
+from jaxml.training.schedules import Schedule
+from jaxml.training.selection import rule
+from jaxml.training.selection.folds import over_folds
+from jaxml.training.settings import needs_held_out_rows
+
+MAX_PATH_POINTS = 2_000_000
+
+
+def check(experiments: list[Experiment]) -> None:
+    """Refuse bad settings before anything is created."""
+    for experiment in experiments:
+        Options.of(experiment.keywords)
+        experiment.grids(experiment.keywords)
+    shared = experiments[0].shared
+    if shared.config.train.patience is not None and shared.validation is None and not _asks_for_folds(experiments):
+        raise InputError("patience watches the validation loss, so it needs validation data, or data.folds.")
+    if (threshold := shared.config.model.threshold) is not None:
+        if experiments[0].classes != 2:
+            raise InputError("model.threshold is for a target with two classes. Leave it out.")
+        if threshold != "f1" and not (isinstance(threshold, float) and 0 < threshold < 1):
+            raise InputError(f"model.threshold is a probability between 0 and 1, or 'f1', not {threshold!r}.")
+
+
+def fit_experiments(experiments: list[Experiment], monitor: Monitor) -> Findings:
+    """After Ctrl-C in training the findings are marked as interrupted, and hold what was finished."""
+    study = _Study(experiments, monitor)
+    try:
+        study.train()
+        study.choose()
+    except Interrupted as stop:
+        study.stop(stop.result)
+    assert study.findings is not None
+    return study.findings
+
+
+def _asks_for_folds(experiments: list[Experiment]) -> bool:
+    if experiments[0].shared.validation is not None:
+        return False
+    if experiments[0].shared.config.data.folds is not None or len(experiments) > 1:
+        return True
+    keywords = {
+        name: value for name, value in experiments[0].keywords.items() if name != "l2" or not isinstance(value, str)
+    }
+    return needs_held_out_rows(experiments[0].grids(keywords))
+
+
+class _Entry:
+    """One experiment, with the keywords that its runs are trained with."""
+
+    def __init__(self, experiment: Experiment, monitor: Monitor, asks_for_folds: bool) -> None:
+        self.experiment, self.trials = experiment, Trials(experiment, monitor)
+        self.held_out = HeldOut(experiment, as_asked=True) if asks_for_folds else self.trials.held_out
+        self.keywords: dict[str, Any] = experiment.keywords | {"monitor": monitor}
+        self.by_folds, self.penalty = asks_for_folds, None
+
+    @cached_property
+    def stopping_point(self) -> dict[str, Any]:
+        trials = self.trials
+        if trials.has_stated_rate or trials.are_ample or not trials.can_hold_out:
+            return {}
+        return rule.stopping_point(self.experiment.model, self.experiment.keywords)
+
+    def train(self) -> Result:
+        experiment, validation = self.experiment, self.experiment.shared.validation
+        self.penalty = self.trials.penalty()
+        if self.penalty is not None:
+            self.keywords["l2"] = self.penalty.l2
+        grids = experiment.grids(self.keywords)
+        # A search for a rate is made once, on all the rows, and only a few of its rates are then tried on folds.
+        if self.stopping_point and (
+            validation or self.by_folds or not any(grid.searches("learning_rate") for grid in grids)
+        ):
+            self.keywords |= self.stopping_point
+            self.by_folds = validation is None
+        if self.by_folds:
+            return over_folds(experiment.model, self.held_out, **self.keywords)
+        points = sum((500 if grid.searches("learning_rate") else len(grid)) * grid.steps for grid in grids)
+        # Two parameters can be drawn, with their paths, on the cost's contours.
+        keep_params = experiment.parameters == 2 and experiment.model.has_linear_scores and points <= MAX_PATH_POINTS
+        if self.penalty and self.penalty.is_plain and not (validation or keep_params) and self._states_nothing():
+            return self.trials.optimum(0)
+        return self.on_all_rows(
+            self.keywords, validation=validation and self.held_out[0].validation, keep_params=keep_params
+        )
+
+    def _states_nothing(self) -> bool:
+        section = self.experiment.shared.config.train
+        return section == type(section)(device=section.device) and "dropout" not in self.keywords
+
+    def on_all_rows(self, keywords: dict[str, Any], **more: Any) -> Result:
+        experiment = self.experiment
+        return training.train(
+            experiment.model, experiment.X, experiment.y, weights=experiment.train.weights, **keywords | more
+        )
+
+    def only(self, run: Run) -> dict[str, Any]:
+        """Keywords that repeat one run, for as many steps as early stopping gave it."""
+        own = {
+            name: value
+            for name, value in run.settings.items()
+            if name not in AXES and value is not None and value == value
+        }
+        keywords = {name: value for name, value in self.keywords.items() if name not in run.settings}
+        keywords |= own | {"halving": False, "hyper": None}
+        if own.get("patience"):
+            keywords |= {"steps": run.steps, "patience": None}
+            if own.get("schedule", "constant") != "constant":  # which must not be squeezed into the fewer steps
+                keywords["schedule"] = Schedule(own["schedule"], own["steps"])
+        return keywords
+
+    def decoded(self, result: Result) -> Result:
+        """With its own values of the AXES, and with runs that take tables and give the target's own labels or units."""
+        experiment, train = self.experiment, self.experiment.train
+        values = {name: each_of([value] * len(result)) for name, value in experiment.values.items()}
+        return replace(
+            result,
+            settings=result.settings | values,
+            declared={**result.declared, **AXES},
+            listed=(*experiment.shared.listed, *result.listed),
+            classes=None if train.classes is None else np.asarray(train.classes),
+            params=self._in_target_units(result),
+        ).predicting_from(experiment.features.transform)
+
+    def _in_target_units(self, result: Result) -> Any:
+        return self.experiment.encoding.in_target_units(result.params)
+
+    def judged_by_predictions(self, result: Result) -> Result:
+        """With held-out losses that do not depend on the model's own loss or units."""
+        runs = list(result if self.by_folds else replace(result, fold_params=[result.params]))
+        losses = np.array([self.held_out.mean_errors(run) for run in runs])
+        fold_losses = losses if self.by_folds else None
+        return replace(result, validation_loss=losses.mean(axis=1), fold_losses=fold_losses, validation_history=None)
+
+
+class _Study:
+    def __init__(self, experiments: list[Experiment], monitor: Monitor) -> None:
+        asks_for_folds = _asks_for_folds(experiments)
+        self.entries = [_Entry(experiment, monitor, asks_for_folds) for experiment in experiments]
+        self.shared, self.results = experiments[0].shared, list[Result]()
+        self.findings: Findings | None = None
+
+    def train(self) -> None:
+        experiments = [entry.experiment for entry in self.entries]
+        names = [name for name, setting in AXES.items() if setting.chosen_by is ChosenBy.HELD_OUT_PREDICTIONS]
+        losses_differ = len({repr([each.values[name] for name in names]) for each in experiments}) > 1
+        for entry in self.entries:
+            result = entry.train()
+            self.results.append(entry.decoded(entry.judged_by_predictions(result) if losses_differ else result))
+        self._adopt()
+        assert self.findings is not None
+        if losses_differ:
+            measure = "log loss" if self.shared.train.classes else "half the squared error"
+            self.findings.notes.append(
+                f"These models' own losses differ, so the held-out loss is the {measure} of each."
+            )
+
+    def stop(self, so_far: Result) -> None:
+        """Show the runs of the loop that was cut short, unless whole results are already in."""
+        if self.findings is None:
+            self.results = self.results or [self.entries[0].decoded(so_far)]
+            self._adopt()
+        assert self.findings is not None
+        self.findings.interrupted = True
+        is_whole_table = so_far.validation_loss is None or self.shared.validation is not None
+        if (
+            self.findings.final is None
+            and self.findings.chosen is not None
+            and is_whole_table
+            and self.findings.result.params is not None
+        ):
+            self._keep(self._entry_of(self.findings.chosen), self.findings.result.best)
+
+    def _adopt(self) -> None:
+        result = side_by_side(self.results)
+        findings = self.findings = Findings(self.entries[0].experiment, result, notices=list(result.notices))
+        findings.stable_rate, findings.selected_by = result.stable_rate, result.selected_by
+        if leaks := self.shared.train.leaks:
+            findings.notices.append(LikelyLeak(leaks, self.shared.train.target))
+        if np.isfinite(result.rank_by).any() and not result.incomparable():
+            findings.chosen = result.best.index
+            entry = self._entry_of(findings.chosen)
+            findings.experiment, findings.penalty = entry.experiment, entry.penalty
+
+    def _entry_of(self, run: int) -> _Entry:
+        return self.entries[int(np.searchsorted(np.cumsum(list(map(len, self.results))), run, side="right"))]
+
+    def choose(self) -> None:
+        findings = self.findings
+        assert findings is not None
+        if findings.chosen is None:
+            return
+        entry, result = self._entry_of(findings.chosen), findings.result
+        winner, penalty = result.best, entry.penalty or Penalty(0, True, "")
+        held_out_run, final = winner if entry.by_folds else None, winner
+        findings.notices += penalty.notices
+        has_chosen = not penalty.is_plain or (
+            result.validation_loss is not None and (len(result) > 1 or "patience" in entry.keywords)
+        )
+        if entry.by_folds:
+            final = self._refit(entry, winner)
+            findings.notes.append(f"The best of {_folds(entry.held_out)} was refitted on all rows.")
+        elif self._needs_a_trial_of_rates(entry):
+            final, held_out_run, by_trial = self._try_rates(entry, outright=not penalty.is_plain)
+            has_chosen |= by_trial
+        if final.status == "diverged":
+            return
+        self._keep(entry, final)
+        if self.shared.validation is None and (entry.by_folds or has_chosen or self._wants_an_estimate(entry)):
+            self._estimate(entry, held_out_run or (penalty.run if entry._states_nothing() else None))
+        findings.chosen_on |= {"validation" if self.shared.validation else "cross_validation"} if has_chosen else set()
+        self._set_threshold(entry)
+        self._assess(entry)
+
+    def _refit(self, entry: _Entry, run: Run) -> Run:
+        assert self.findings is not None
+        refit = entry.decoded(entry.on_all_rows(entry.only(run)))
+        self.findings.notices += refit.notices
+        if run.settings.get("patience"):
+            self.findings.notes.append(f"Training stops at step {run.steps:,}, where the held-out loss was lowest.")
+        return refit[0]
+
+    def _needs_a_trial_of_rates(self, entry: _Entry) -> bool:
+        """A rate that jaxml searched for, or picked for a bare table, must not be one that only overfits fastest."""
+        assert self.findings is not None
+        result, trials = self.findings.result, entry.trials
+        is_ours = self.shared.request.folder is None or not trials.has_stated_rate
+        is_safe = trials.are_ample and not result.separable
+        has_choice = (
+            result.validation_loss is None
+            and "learning_rate" in result.varying()
+            and not np.isnan(result.best.learning_rate)
+        )
+        return is_ours and has_choice and trials.can_hold_out and not is_safe and self.shared.init is None
+
+    def _try_rates(self, entry: _Entry, outright: bool) -> tuple[Run, Run | None, bool]:
+        findings = self.findings
+        assert findings is not None
+        result, stopping = findings.result, entry.stopping_point
+        try:
+            index, held_out_run, by_trial = entry.trials.rate(
+                result, entry.only(result.best) | stopping, outright or bool(stopping)
+            )
+        except (InputError, NoBestRunError) as error:  # such as a fold whose rows are all alike; the fit itself stands
+            findings.notes.append(f"The rates could not be tried on held-out rows: {error}")
+            return result.best, None, False
+        findings.chosen = index
+        if by_trial:
+            findings.selected_by = held_out_run and "cross-validated loss"
+        return self._refit(entry, held_out_run) if stopping else result[index], held_out_run, by_trial
+
+    def _keep(self, entry: _Entry, run: Run) -> None:
+        findings, experiment, shared = self.findings, entry.experiment, self.shared
+        assert findings is not None
+        findings.final = run
+        fitted = Fitted(
+            run.model, experiment.spec, experiment.features, shared.train.classes, run.params, shared.target_log
+        )
+        findings.fitted = fitted
+        findings.answered["train"] = Answered(shared.train, fitted.respond(experiment.X))
+        for part, rows in (("validation", shared.validation), ("test", shared.test)):
+            if rows is not None:
+                findings.answered[part] = Answered(rows, fitted.respond(experiment.features.transform(rows.table)))
+        if findings.interrupted:
+            self._measure()
+
+    def _wants_an_estimate(self, entry: _Entry) -> bool:
+        """A bare table, fitted as jaxml sees fit, gets held-out figures where its training figures could mislead."""
+        assert self.findings is not None
+        shared, trials = self.shared, entry.trials
+        is_bare = shared.request.folder is None and shared.test is None and shared.init is None
+        is_small = trials.can_hold_out and not trials.are_ample
+        return (is_bare and is_small and not trials.has_stated_rate) or shared.config.model.threshold == "f1"
+
+    def _estimate(self, entry: _Entry, run: Run | None) -> None:
+        """Each row as predicted by a fit that did not train on it."""
+        findings = self.findings
+        assert findings is not None
+        try:
+            run = run or over_folds(entry.experiment.model, entry.held_out, **entry.only(findings.best)).best
+        except (InputError, NoBestRunError) as error:
+            findings.notes.append(f"There is no cross-validated estimate: {error}")
+        else:
+            answers = self.shared.target_log.back(entry.held_out.answers(run))
+            findings.answered["cross_validation"] = Answered(entry.held_out.rows, answers)
+
+    def _set_threshold(self, entry: _Entry) -> None:
+        findings, wanted = self.findings, self.shared.config.model.threshold
+        assert findings is not None and findings.fitted is not None
+        if wanted == "f1":
+            part = "validation" if self.shared.validation else "cross_validation"
+            if part not in findings.answered:
+                raise InputError(
+                    "model.threshold = 'f1' needs held-out rows, and these could not be split. Give a number."
+                )
+            wanted = best_threshold(*findings.answered[part])
+            findings.chosen_on.add(part)
+        if wanted is not None:
+            findings.fitted = replace(findings.fitted, threshold=float(wanted))
+        self._measure()
+
+    def _measure(self) -> None:
+        findings = self.findings
+        assert findings is not None and findings.fitted is not None
+        for part, (rows, answers) in findings.answered.items():
+            findings.metrics[part] = measure(rows, answers, self.shared.train, findings.fitted.threshold)
+
+    def _assess(self, entry: _Entry) -> None:
+        findings, train = self.findings, self.shared.train
+        assert findings is not None and findings.chosen is not None
+        if findings.chosen == findings.result.best.index:
+            searched = isinstance(entry.keywords.get("learning_rate", AUTO), str)
+            findings.notices += _edges(findings.result, findings.result.best, searched)
+        if train.classes is None and train.y.ndim == 1 and train.y.min() > 0:
+            below = float((findings.answered["train"].answers < 0).mean())
+            if below * len(train) >= 3 and below >= 0.01:
+                findings.notices.append(NegativePredictions(below, train.target))
+        if "learning_rate" in findings.result.varying() and not np.isnan(findings.best.learning_rate):
+            self._place_the_sweep(entry, findings.best)
+        if self.shared.config.report.learning_curve:
+            findings.learning_curve = self._learning_curve(entry, findings.best)
+
+    def _place_the_sweep(self, entry: _Entry, best: Run) -> None:
+        """Beside the rates that were tried: the stable rate, and a convex model's true optimum."""
+        findings, experiment, keywords = self.findings, entry.experiment, entry.only(best)
+        assert findings is not None
+        if findings.stable_rate is None and experiment.grids(keywords)[0].solver.follows_gradient:
+            rows = experiment.model, experiment.X, experiment.y
+            findings.stable_rate = training.stable_rate(
+                *rows, weights=experiment.train.weights, **keywords | {"patience": None}
+            )
+        if CONVEX in best.model.structure:
+            cost = {name: keywords[name] for name in ("l2", "l1", *best.model.hyper) if name in keywords}
+            optimum = entry.on_all_rows(entry.trials.common | {"hyper": None} | cost)
+            if optimum.status[0] == "converged":
+                findings.optimum_cost = optimum[0].cost
+            elif not any(isinstance(notice, Separable) for notice in findings.notices):
+                findings.notices += [notice for notice in optimum.notices if isinstance(notice, Separable)]
+
+    def _learning_curve(self, entry: _Entry, best: Run) -> training.LearningCurve:
+        X, y, validation, weights = entry.held_out[0]
+        # The course takes its twelve rows in order. A larger table may well be sorted, so its rows are shuffled.
+        order = np.random.default_rng(self.shared.config.data.seed).permutation(len(y)) if len(y) > 16 else slice(None)
+        weights = None if weights is None else weights[order]
+        return training.learning_curve(
+            best.model, X[order], y[order], validation=validation, weights=weights, **entry.only(best)
+        )
+
+
+def _folds(held_out: HeldOut) -> str:
+    count = len(held_out)
+    return (
+        f"{count}-fold cross-validation"
+        if held_out.as_asked or count == rule.FOLDS
+        else f"{count} of {rule.FOLDS} folds"
+    )
+
+
+def _edges(result: Result, best: Run, rate_was_searched: bool) -> list[EdgeOfGrid]:
+    """Where a better value may lie beyond the ones that were listed. A search has gone as far as it gained anything."""
+    notices = []
+    for name in result.varying():
+        values = [value for value in result.settings[name].tolist() if type(value) in (int, float) and value == value]
+        value, least = best.settings[name], result.declared[name].default if name == "degree" else 0
+        is_settled = name == "seed" or (name == "learning_rate" and (rate_was_searched or best.status == "converged"))
+        if len(set(values)) > 2 and not is_settled and value in (min(values), max(values)) and value > least:
+            notices.append(EdgeOfGrid(name, value, value == max(values)))
+    return notices

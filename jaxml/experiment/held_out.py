@@ -1,0 +1,116 @@
+"""An experiment's held-out rows: its validation rows, or folds whose features are fitted on their own training rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxml import data
+from jaxml.data import Dataset
+from jaxml.experiment.encoding import Encoding
+from jaxml.experiment.set_up import Experiment
+from jaxml.training import Fold, Run
+from jaxml.training.selection import rule
+
+KEPT_NUMBERS = 50_000_000  # the arrays of folds with fewer numbers than this, in all, are built only once
+
+
+class HeldOut(Sequence[Fold]):
+    """Folds that are built when asked for. Validation rows count as one fold.
+
+    `as_asked` gives all the folds that a config's grid is to be ranked on. Otherwise they are for a trial of jaxml's
+    own, which fits only as many as it needs.
+    """
+
+    def __init__(self, experiment: Experiment, as_asked: bool) -> None:
+        self.experiment, self.shared = experiment, experiment.shared
+        self.as_asked = as_asked or self.shared.config.data.folds is not None
+        self._encodings: dict[int, Encoding] = {}
+        self._folds: dict[int, Fold] = {}
+
+    @cached_property
+    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        train, section = self.shared.train, self.shared.config.data
+        units = len(train) if train.groups is None else len(np.unique(train.groups))
+        splits = data.folds(
+            train, max(min(rule.FOLDS, units), 2) if section.folds is None else section.folds, section.seed
+        )
+        if self.as_asked:
+            return splits
+        splits = splits[-rule.folds_needed(len(train), self.experiment.model) :]
+        return splits if train.classes is None else [_with_known_classes(train.y, *split) for split in splits]
+
+    def __len__(self) -> int:
+        return len(self.splits) if self.shared.validation is None else 1
+
+    def __getitem__(self, index: Any) -> Any:
+        range(len(self))[index]
+        if index in self._folds:
+            return self._folds[index]
+        experiment, encoding = self.experiment, self.encoding(index)
+        if self.shared.validation is not None:
+            fold = Fold(experiment.X, experiment.y, encoding.arrays(self.shared.validation), experiment.train.weights)
+        else:
+            fit, held = (self.shared.train.take(rows) for rows in self.splits[index])
+            X, y, weights = encoding.arrays(fit)
+            fold = Fold(X, y, encoding.arrays(held), weights)
+        if len(self) == 1 or len(self) * fold.X.size <= KEPT_NUMBERS:
+            self._folds[index] = fold
+        return fold
+
+    def encoding(self, index: int) -> Encoding:
+        if self.shared.validation is not None:
+            return self.experiment.encoding
+        if index not in self._encodings:
+            self._encodings[index] = self.experiment.recipe.fit(self.shared.train.take(self.splits[index][0]))
+        return self._encodings[index]
+
+    @cached_property
+    def rows(self) -> Dataset:
+        """Every row that is held out, in the table's order."""
+        if self.shared.validation is not None:
+            return self.shared.validation
+        return self.shared.train.take(np.sort(self._places))
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.concatenate([held for _, held in self.splits])
+
+    def fold_answers(self, run: Run) -> list[np.ndarray]:
+        """For each fold's held-out rows, the answers of a run that did not train on them, before any log is undone."""
+        return [
+            run.model.answers(self.encoding(index).in_target_units(params), self._held_X(index))
+            for index, params in enumerate(run.fold_params)
+        ]
+
+    def _held_X(self, index: int) -> Any:
+        if index in self._folds or self.shared.validation is not None:
+            return self[index].validation[0]
+        return self.encoding(index).features.transform(self.shared.train.take(self.splits[index][1]).table)
+
+    def answers(self, run: Run) -> np.ndarray:
+        """The same for `rows`, all together."""
+        answers = np.concatenate(self.fold_answers(run))
+        return answers if self.shared.validation is not None else answers[np.argsort(self._places)]
+
+    def errors(self, run: Run) -> np.ndarray:
+        """A number for each of `rows`, by which any two models of this target can be compared."""
+        if run.status == "diverged":
+            return np.full(len(self.rows), np.inf)
+        with np.errstate(all="ignore"):
+            return run.model.rules.errors(self.answers(run), self.shared.target_log.forward(self.rows.y))
+
+    def mean_errors(self, run: Run) -> np.ndarray:
+        """The mean of `errors` on each fold."""
+        errors, weights = self.errors(run), np.ones(len(self.rows)) if self.rows.weights is None else self.rows.weights
+        if self.shared.validation is not None:
+            return np.array([np.average(errors, weights=weights)])
+        places = [np.searchsorted(np.sort(self._places), held) for _, held in self.splits]
+        return np.array([np.average(errors[rows], weights=weights[rows]) for rows in places])
+
+
+def _with_known_classes(y: np.ndarray, fit: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row cannot judge a fit that has never seen its class, so such a row is trained on instead."""
+    unseen = ~np.isin(y[held], y[fit])
+    return (fit, held) if unseen.all() else (np.union1d(fit, held[unseen]), held[~unseen])

@@ -1,0 +1,287 @@
+"""What a config describes: the rows for each purpose, and an experiment for each model and set of features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+
+from jaxml import data
+from jaxml.data import Dataset, Features
+from jaxml.errors import InputError, suggestion
+from jaxml.experiment import kinds
+from jaxml.experiment.config import Config, Range, Request, changed
+from jaxml.experiment.encoding import DEGREE, STANDARDIZE, Encoding, Recipe, TargetLog
+from jaxml.experiment.kinds import ModelSpec
+from jaxml.models import Model
+from jaxml.models.structure import LINEAR
+from jaxml.settings import Setting
+from jaxml.training.grid import Grid, require_few_enough
+from jaxml.training.settings import grids_of, stated
+from jaxml.training.solver import DENSE, ON_HOST
+
+# The settings that change the features or the model. Each of their combinations is an experiment of its own.
+AXES: dict[str, Setting] = {
+    setting.name: setting
+    for setting in (kinds.KIND, *(kinds.SETTINGS[name] for name in kinds.SHAPING), DEGREE, STANDARDIZE)
+}
+_PREPARE_KEYS = ("target", "features", "drop", "categorical", "positive", "weight", "group", "time", "missing")
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """What all of a config's experiments have in common."""
+
+    request: Request
+    config: Config  # with the guesses filled in
+    train: Dataset
+    validation: Dataset | None
+    test: Dataset | None
+    init: Any
+    target_log: TargetLog
+    listed: tuple[str, ...]  # the AXES that were given as lists
+    fingerprint: str
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """One model on one set of features."""
+
+    shared: Shared
+    spec: ModelSpec
+    model: Model
+    degree: int
+    standardize: bool
+    reason: str  # why this model
+
+    @property
+    def train(self) -> Dataset:
+        return self.shared.train
+
+    @property
+    def classes(self) -> int | None:
+        return None if self.train.classes is None else len(self.train.classes)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Its value on each of the AXES, or None where that does not apply."""
+        own = {"kind": self.spec.kind, "degree": self.degree, "standardize": self.standardize} | self.spec.settings
+        return {name: own.get(name) for name in AXES}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        shared = self.shared
+        logged = [
+            name
+            for name in shared.train.table.find_all(shared.config.features.log or ())
+            if name not in self.train.targets
+        ]
+        scales_target = self.standardize and self.spec.settings.get("output") == "linear" and shared.init is None
+        sparse = LINEAR in self.model.structure and "exact" not in np.ravel(shared.config.train.optimizer or "")
+        return Recipe(self.degree, self.standardize, logged, sparse, shared.target_log, scales_target)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return self.recipe.fit(self.train)
+
+    @property
+    def features(self) -> Features:
+        return self.encoding.features
+
+    @cached_property
+    def X(self) -> Any:
+        return self.features.transform(self.train.table)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.encoding.y(self.train)
+
+    @cached_property
+    def parameters(self) -> int:
+        targets = len(self.train.targets) if self.train.y.ndim > 1 else None
+        start = self.model.initial_params(len(self.features.names), self.classes, targets=targets)
+        return sum(leaf.size for leaf in jax.tree.leaves(start))
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [self.reason, *self.shared.notes, *self.features.notes]
+        if self.shared.target_log:
+            notes.append("The model learns the target's logarithm, so costs and coefficients are in those units.")
+        if self.encoding.target is not None:
+            notes.append(
+                f"The network learns {self.train.target} standardized, so its costs and losses are in those units."
+            )
+        return notes
+
+    @cached_property
+    def keywords(self) -> dict[str, Any]:
+        """Those of `jaxml.train` that the config states."""
+        config = self.shared.config
+        model = {name: value for name, value in msgspec.structs.asdict(config.model).items() if name not in AXES}
+        model = {name: value for name, value in model.items() if name not in kinds.SETTINGS or name in self.model.hyper}
+        given = msgspec.structs.asdict(config.train) | model | {"init": self.shared.init, "threshold": None}
+        given = {name: _values(value, name) for name, value in given.items() if value is not None}
+        if isinstance(weights := given.get("class_weight"), dict) and self.train.classes:
+            given["class_weight"] = {_class_number(label, self.train): weight for label, weight in weights.items()}
+        return given | {"classes": self.classes and range(self.classes), "names": self.features.names}
+
+    def grids(self, keywords: dict[str, Any]) -> list[Grid]:
+        """Making them also checks the settings."""
+        job = {ON_HOST} if keywords.get("device") != "gpu" else set()
+        job |= set() if self.features.is_sparse else {DENSE}
+        return grids_of(self.model, stated(keywords), frozenset(job), bool(keywords.get("halving")))
+
+
+def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]:
+    """Read and split the data, and choose the models."""
+    config, section = request.config, request.config.data
+    if section.folds is not None and section.validation is not None:
+        raise InputError("data.folds and data.validation are two ways to hold rows out. Keep one of them.")
+    if config.model.init is not None and config.features.standardize is None:
+        raise InputError(
+            "model.init is in the units of the features, so say which those are: "
+            "set features.standardize = false for the data's own units, or true."
+        )
+    axes = _axes(config)
+    choices = list(_combinations(axes))
+    tasks = {kinds.task_of(choice, own_model) for choice in choices} - {None}
+    if len(tasks) > 1:
+        raise InputError("These models cannot be compared: some predict numbers, and some classes. Keep one sort.")
+    table = request.table if request.table is not None else _read(request, str(section.source))
+    if request.table is not None:
+        table = data.read_table(table, names=section.names, missing_values=section.missing_values or ())
+    whole = data.prepare(
+        table, task=next(iter(tasks), None), **{name: getattr(section, name) for name in _PREPARE_KEYS}
+    )
+    rest, test = _hold_out(request, whole, whole, section.test)
+    train, validation = _hold_out(request, whole, rest, section.validation)
+
+    specs = [kinds.spec_for(choice, whole, own_model) for choice in choices]
+    _require_applicable(config, [spec.kind for spec, _ in specs], own_model)
+    listed = tuple(name for name, values in axes.items() if _is_axis(name, _stated(config, name)))
+    guesses = {"kind": specs[0][0].kind} | next((spec.settings for spec, _ in specs if spec.settings), {})
+    config = changed(config, "model", **{name: value for name, value in guesses.items() if name not in listed})
+    config = changed(config, "data", target=whole.target if len(whole.targets) == 1 else list(whole.targets))
+    if config.features.standardize is None:
+        config = changed(config, "features", standardize=True)
+
+    files = [
+        part for part, key in ((validation, section.validation), (test, section.test)) if part and isinstance(key, str)
+    ]
+    logged = [name for name in whole.table.find_all(config.features.log or ()) if name in whole.targets]
+    shifts = [TargetLog.fit(part, logged).shifts for part in (whole, *files)]
+    shared = Shared(
+        request,
+        config,
+        train,
+        validation,
+        test,
+        _read_init(request, config.model.init),
+        TargetLog(tuple(None if None in each else max(each) for each in zip(*shifts, strict=True))),  # type: ignore[type-var]
+        listed,
+        "-".join(part.table.fingerprint() for part in (whole, *files)),
+        [*whole.notes, *(note for part in files for note in part.notes)],
+    )
+    experiments = {}
+    for choice, (spec, reason) in zip(choices, specs, strict=True):
+        features = choice.get("degree", 1), choice.get("standardize", True)
+        experiments[repr((spec, features))] = Experiment(shared, spec, own_model or spec.build(), *features, reason)
+    return list(experiments.values())
+
+
+def _stated(config: Config, name: str) -> Any:
+    return getattr(getattr(config, AXES[name].section), name)
+
+
+def _is_axis(name: str, value: Any) -> bool:
+    """Where one value is itself a list, as hidden layers are, only a list of lists is an axis."""
+    if not isinstance(value, list):
+        return False
+    return not isinstance(AXES[name].default, list) or any(isinstance(item, list) for item in value)
+
+
+def _axes(config: Config) -> dict[str, list[Any]]:
+    stated = {name: value for name in AXES if (value := _stated(config, name)) is not None}
+    axes = {name: value if _is_axis(name, value) else [value] for name, value in stated.items()}
+    for name in (name for name, values in axes.items() if not values):
+        raise InputError(f"{AXES[name].section}.{name} must be one value or a list of some, but the list is empty.")
+    require_few_enough(int(np.prod([len(values) for values in axes.values()], dtype=float)))
+    return axes
+
+
+def _combinations(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+
+
+def _require_applicable(config: Config, chosen: list[str], own_model: Model | None) -> None:
+    for name in kinds.SETTINGS:
+        applies = own_model is not None or any(kinds.takes(kind, name) for kind in chosen)
+        if getattr(config.model, name) is not None and not applies:
+            kind = next(kind for kind in kinds.KINDS if kinds.takes(kind, name))
+            raise InputError(f"model.{name} is for a {kind}, but the model is {chosen[0]}. Set model.kind = {kind!r}.")
+
+
+def _class_number(label: str, rows: Dataset) -> int:
+    """The keys of a TOML table are text, whatever the labels are."""
+    labels = [str(each).lower() for each in rows.classes or ()]
+    if label.lower() not in labels:
+        raise InputError(f"model.class_weight names {label!r}, which is not a class. {suggestion(label, labels)}")
+    return labels.index(label.lower())
+
+
+def _read(request: Request, source: str, like: Dataset | None = None) -> Any:
+    """A built-in set or a file. "file.mat:A,b" picks that file's variables."""
+    section = request.config.data
+    options: dict[str, Any] = {"names": section.names, "missing_values": section.missing_values or ()}
+    if source in data.BUILT_IN:
+        return data.read_table(source, **options)
+    if source.isidentifier() and not (Path(request.folder or "") / source).is_file():
+        raise data.MissingDataError(f"There is no file or built-in set {source!r}. {suggestion(source, data.BUILT_IN)}")
+    name, colon, picked = source.rpartition(":")
+    has_variables = bool(colon) and name.lower().endswith((".mat", ".npz"))
+    path = data.locate(name if has_variables else source, request.folder)
+    if like is not None and not has_variables:
+        return path  # the data set reads it, knowing which columns are text
+    variables = [variable.strip() for variable in picked.split(",")] if has_variables else None
+    text = [*section.categorical, *([section.group] if section.group else [])]
+    return data.read_table(path, variables=variables, text=text, encoding=section.encoding, **options)
+
+
+def _hold_out(
+    request: Request, whole: Dataset, rows: Dataset, wanted: float | str | None
+) -> tuple[Dataset, Dataset | None]:
+    """The rows that are left, and the held-out ones: a share of these rows, or another file."""
+    if wanted is None:
+        return rows, None
+    if isinstance(wanted, str):
+        if wanted.strip("0123456789.,%") == "":
+            raise InputError(f"A share of rows to hold out is a number such as 0.2, with no quotes; not {wanted!r}.")
+        return rows, whole.like(_read(request, wanted, like=whole))
+    kept, held = data.split(rows, wanted, request.config.data.seed)
+    return rows.take(kept), rows.take(held)
+
+
+def _read_init(request: Request, init: list | str | None) -> Any:
+    """Parameters as written, or a weight file's arrays in the order of their names: Theta1, Theta2, ..."""
+    if not isinstance(init, str):
+        return init
+    arrays = data.read_arrays(data.locate(init, request.folder))
+    layers = [arrays[name] for name in sorted(arrays, key=lambda name: (len(name), name))]
+    return layers[0] if len(layers) == 1 and request.config.model.kind != "network" else layers
+
+
+def _values(values: Any, key: str) -> Any:
+    if key == "hyper":
+        return {name: _values(value, name) for name, value in values.items()}
+    if not isinstance(values, Range):
+        return values
+    require_few_enough(values.count)
+    if not (0 < values.min <= values.max < np.inf and values.count >= 1):
+        raise InputError(f"The range for {key} needs 0 < min ≤ max and a count of 1 or more.")
+    return np.geomspace(values.min, values.max, values.count)
