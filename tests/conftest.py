@@ -44,6 +44,20 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def compilations(monkeypatch):
+    """Every compilation by XLA from now on, with no stored program to spare one."""
+    monkeypatch.setenv("JAXML_CACHE", "off")
+    seen = []
+
+    def listen(event, seconds, **_):
+        seen.extend([event] * event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
 def workspace(tmp_path, monkeypatch):
     """A current folder with only churn.csv: an identifier, two numbers, a category, a gap and a yes/no target."""
     rng = np.random.default_rng(0)

@@ -106,6 +106,12 @@ class Compiler:
                 return _with_options(traced.lower(), _CPU)
 
 
+def forget() -> None:
+    """Let go of the programs in memory."""
+    with _lock:
+        _programs.clear()
+
+
 def _reading_every_argument(function: Callable, *args: Any) -> tuple[Any, Any]:
     """XLA aborts the process if it finds, while fusing, that an argument is not needed. So each is given a use."""
     firsts = [leaf.ravel()[:1].astype(np.float32) for leaf in jax.tree.leaves(args)]

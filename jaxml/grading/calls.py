@@ -17,6 +17,10 @@ class StoppedError(CodeError):
     """The learner's process has died or run out of time."""
 
 
+class UnfitError(CodeError):
+    """A function does not take or give what a question is about."""
+
+
 class Function(NamedTuple):
     """A function, or a method named Class.method. A function that is already in memory has no file."""
 
@@ -38,7 +42,7 @@ class Slot(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A function's slots, with the whole numbers and attribute names that its code mentions."""
+    """A function's slots, with the whole numbers and attribute names in its code, and "pandas" if its file uses that."""
 
     function: Function
     slots: tuple[Slot, ...]
@@ -77,7 +81,8 @@ class Output(NamedTuple):
 
 class Reply(NamedTuple):
     returned: list[Output]
-    changed: list[Output]  # the arguments, attributes and globals that the call changed
+    state: list[Output]  # the arguments, attributes and given globals after the call
+    changed: frozenset[str] = frozenset()  # the keys of those that the call changed
 
 
 class Program(Protocol):

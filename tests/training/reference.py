@@ -5,6 +5,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from jaxml import models
+from jaxml.training import Monitor
 from jaxml.training.backend.planner import Planner
 
 MODELS = {
@@ -29,6 +30,19 @@ class Forced(Planner):
         return super().plan(shapes, machine)._replace(**self.choices)
 
 
+class Recorder(Monitor):
+    def __init__(self, start=None, stop_at=None):
+        self.start, self.stop_at, self.snapshot = start, stop_at, None
+
+    def begin(self):
+        return self.start
+
+    def update(self, progress):
+        self.snapshot = [np.copy(part) for part in progress.snapshot()]
+        if self.stop_at is not None and progress.step >= self.stop_at:
+            raise KeyboardInterrupt
+
+
 def problem(name, rows=40, features=3, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, features))
@@ -46,6 +60,20 @@ def descend(model, X, y, rate, steps, l2=0.0, seed=0):
         params = jax.tree.map(lambda p, g: p - rate * g, params, model.gradient_by_hand(params, X, y, l2))
         history.append(model.cost(params, X, y, l2))
     return params, np.array(history)
+
+
+def optax_loop(model, X, y, optimizer, steps):
+    with jax.enable_x64(True):
+        theta = jax.numpy.zeros(X.shape[1] + 1)
+        state = optimizer.init(theta)
+        for _ in range(steps):
+            updates, state = optimizer.update(model.gradient_by_hand(theta, X, y), state, theta)
+            theta = theta + updates
+        return np.asarray(theta)
+
+
+def theta_of(fitted):
+    return np.column_stack([np.atleast_1d(fitted.intercept_), np.atleast_2d(fitted.coef_)]).squeeze()
 
 
 def assert_same(got, expected, rtol=1e-10):

@@ -8,22 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jaxml
 from jaxml.errors import NoBestRunError
 from jaxml.models import linear, logistic, network
-from jaxml.training import Interrupted, Monitor
+from jaxml.training import Interrupted
 from jaxml.training.backend import history
-from tests.training.reference import MODELS, Forced, assert_same, descend, problem
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    monkeypatch.setenv("JAXML_CACHE", "off")
-    seen = []
-
-    def listen(event, seconds, **_):
-        seen.extend([event] * event.endswith("backend_compile_duration"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield seen
-    jax.monitoring.unregister_event_duration_listener(listen)
+from tests.training.reference import MODELS, Forced, Recorder, assert_same, descend, optax_loop, problem
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -122,13 +109,9 @@ def test_halving_keeps_the_best_and_cuts_the_rest_short():
 )
 def test_optimizers_and_schedules_follow_optax(settings, expected):
     X, y = problem("logistic")
-    with jax.enable_x64(True):
-        theta = jnp.zeros(4)
-        state = expected.init(theta)
-        for _ in range(8):
-            updates, state = expected.update(logistic().gradient_by_hand(theta, X, y), state, theta)
-            theta = optax.apply_updates(theta, updates)
-    assert_same(jaxml.train(logistic(), X, y, steps=8, **settings).best.params, np.asarray(theta), rtol=1e-7)
+    assert_same(
+        jaxml.train(logistic(), X, y, steps=8, **settings).best.params, optax_loop(logistic(), X, y, expected, 8)
+    )
 
 
 def test_an_optax_optimizer_with_its_own_line_search():
@@ -156,19 +139,6 @@ def test_a_long_history_is_thinned_but_keeps_both_ends(monkeypatch):
     thin = jaxml.train(linear(), X, y, learning_rate=[0.01, 0.02], steps=100)
     assert thin.history_steps.tolist() == [*range(0, 100, 7), 100]
     assert_array_equal(thin.history, whole.history[:, thin.history_steps])
-
-
-class Recorder(Monitor):
-    def __init__(self, start=None, stop_at=None):
-        self.start, self.stop_at, self.snapshot = start, stop_at, None
-
-    def begin(self):
-        return self.start
-
-    def update(self, progress):
-        self.snapshot = [np.copy(part) for part in progress.snapshot()]
-        if self.stop_at is not None and progress.step >= self.stop_at:
-            raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("settings", [{"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, {"l2": 1}])

@@ -8,11 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import jaxml
 from jaxml.models import linear, logistic, network, one_vs_all, softmax
-from tests.training.reference import problem
-
-
-def theta_of(fitted):
-    return np.column_stack([np.atleast_1d(fitted.intercept_), np.atleast_2d(fitted.coef_)]).squeeze()
+from tests.training.reference import problem, theta_of
 
 
 @pytest.mark.parametrize("optimizer", ["exact", "lbfgs"])

@@ -62,10 +62,9 @@ class Runner(ABC):
 
     def call(self, call: Call) -> Reply:
         with explained(), _quiet_and_repeatable():
-            answer, changed = self._invoke(call)
-            return Reply(list(outputs_of(answer)), changed)
+            return self._invoke(call)[1]
 
-    def _invoke(self, call: Call) -> tuple[Any, list[Output]]:
+    def _invoke(self, call: Call) -> tuple[Any, Reply]:
         callee = self.find(call.function)
         values = {slot: self._value(value) for slot, value in call.values.items()}
 
@@ -84,7 +83,9 @@ class Runner(ABC):
                 vars(instance).update(at("attribute"))
             before = {(key, array.tobytes()) for key, array in state()}
             answer = _apply(callee.on(instance), arguments)
-            return answer, [output for output in state() if (output.key, output.array.tobytes()) not in before]
+            after = state()
+        changed = frozenset(key for key, array in after if (key, array.tobytes()) not in before)
+        return answer, Reply(list(outputs_of(answer)), after, changed)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, Function):
@@ -111,7 +112,7 @@ def outputs_of(value: Any, key: str = "") -> Iterator[Output]:
     elif isinstance(value, int | float) or hasattr(value, "__array__"):
         array = np.asarray(value.detach() if hasattr(value, "detach") else value)
         if array.dtype.kind in "biuf":
-            yield Output(key, array.astype(float))
+            yield Output(key, array.astype(np.float32 if array.dtype == np.float32 else float))
         elif array.dtype == object and array.ndim:
             yield from outputs_of(array.tolist(), key)
 

@@ -41,6 +41,10 @@ class Reach:
         self._globals, self._owner = globals_of(function), owner
         self._seen: set[CodeType] = set()
         self._follow(function)
+        namespace = self._globals.get("__builtins__")
+        for name in ("pd", "pandas"):
+            if namespace.setter(name) is not None if isinstance(namespace, Namespace) else name in self._globals:
+                self.mentions.add("pandas")
 
     def _follow(self, function: Any) -> None:
         code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None

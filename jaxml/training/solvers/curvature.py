@@ -5,6 +5,7 @@ Each form is taken about the centre of the rows, where the intercept is least ti
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +107,7 @@ class Curvature(NamedTuple):
             solve = self._shared(added)
         else:
             diagonal = self.matrix + added
-            solve = np.where(diagonal > 0, 1 / np.maximum(diagonal, 1e-300), 0).__mul__
+            solve = partial(np.multiply, np.where(diagonal > 0, 1 / np.maximum(diagonal, 1e-300), 0))
 
         def step_for(gradient: np.ndarray) -> np.ndarray:
             step = solve(self.centred(gradient - gradient.mean(axis=0) if shifts else gradient))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxml.cores import single_threaded_blas
+from jaxml.models.parts import host_scores
 from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE, SMOOTH
 from jaxml.notice import Notice
 from jaxml.training.grid import Grid
@@ -136,7 +137,7 @@ class Minimizer:
             here, taken, is_fresh = there, taken + 1, False
             yield self._point(here)
 
-        if may_separate and taken < steps and (way := self._way_down_for_ever(here, -step)) is not None:
+        if may_separate and gap <= max(goal, PROVEN * size) and (way := self._way_down_for_ever(here, -step)) is not None:
             yield End(False, (self._separable(way),))
             return
         if is_proven and 0 < gap <= GOAL * size and taken < steps and gap > 1e-28 * size:
@@ -199,7 +200,8 @@ class Minimizer:
         rows = self.own_cost.rows
         self.cost = LinearCost(data.model, rows._replace(X=(rows.X - data.summary.mean[:n]) @ self.basis), self.outputs)
         self.cost.hyper = self.own_cost.hyper
-        return self._place(self._from_theta(theta))
+        # Dropping directions may spoil a point that lay far along them.
+        return min(self._place(self._from_theta(theta)), self._place(self._from_theta(0 * theta)), key=lambda at: at.cost)
 
     def _from_theta(self, theta: np.ndarray) -> np.ndarray:
         theta = np.atleast_2d(np.asarray(theta, np.float64))
@@ -253,10 +255,11 @@ class Minimizer:
 
     def _way_down_for_ever(self, here: _Place, step: np.ndarray) -> np.ndarray | None:
         """Near an optimum, Newton's step hardly moves any score. Where rows can be split off, it never gets short."""
-        reach = np.abs(self.cost.rows.X @ step[:, 1:].T + step[:, 0]).max()
-        if reach > 0.1 and self._place(here.theta + 30 / reach * step).cost <= here.cost + 1e-6 * abs(here.cost):
-            return step
-        return None
+        z, change = (np.abs(host_scores(theta, self.cost.rows.X)) for theta in (here.theta, step))
+        if not (change > np.maximum(0.1, 1e-3 * z)).any():
+            return None
+        far = self._place(here.theta + 30 / change[change > np.maximum(0.1, 1e-3 * z)].min().clip(1) * step)
+        return step if far.cost <= here.cost + 1e-6 * abs(here.cost) else None
 
     def _separable(self, direction: np.ndarray) -> Separable:
         return separable_along(self._to_theta(direction), self.data)
