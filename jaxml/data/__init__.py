@@ -7,13 +7,14 @@
 (30, 14)
 """
 
-from jaxml.data.arrays import read_arrays
 from jaxml.data.built_in import BUILT_IN
 from jaxml.data.course import MissingDataError, fetch, locate
 from jaxml.data.dataset import Dataset, prepare
 from jaxml.data.features import Features
+from jaxml.data.mat_npz import read_arrays
 from jaxml.data.monomials import polynomial
 from jaxml.data.read import read_table
+from jaxml.data.roles import Role
 from jaxml.data.scaling import Scaling, standardize
 from jaxml.data.splits import folds, split
 from jaxml.data.table import Table
@@ -23,6 +24,7 @@ __all__ = [
     "Dataset",
     "Features",
     "MissingDataError",
+    "Role",
     "Scaling",
     "Table",
     "fetch",

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-MISSING_AMONG_NUMBERS = MISSING | {"none", "."}
+MISSING_AMONG_NUMBERS = MISSING | {"none", ".", "..", "..."}
 YES_NO = dict.fromkeys(["yes", "y", "true", "t", "on", "1"], 1.0) | dict.fromkeys(
     ["no", "n", "false", "f", "off", "0"], 0.0
 )
@@ -40,6 +40,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
     text = fold(cell).replace("−", "-")
     if text in MISSING_AMONG_NUMBERS:
         return math.nan
+    if text[0].isalpha() and not text.startswith("inf"):
+        return None
     if not decimal:
         readings = {number(cell, mark) for mark in ".,"} - {None}
         return readings.pop() if len(readings) == 1 else None

@@ -4,19 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from jaxml.data import cells, labels
-from jaxml.data import target as targets
-from jaxml.data.names import Expected, match
-from jaxml.data.read import read_expected
-from jaxml.data.roles import CATEGORY, FEATURE_ROLES, NUMBER, guess_role
-from jaxml.data.table import Table, Text
-from jaxml.data.target import CLASSIFICATION, REGRESSION, Label
-from jaxml.data.threads import in_threads
-from jaxml.errors import InputError, counted, listed, suggestion
+from jaxml.data import missing_codes
+from jaxml.data.hints import ColumnHints
+from jaxml.data.leaks import find_leaks
+from jaxml.data.names import match
+from jaxml.data.read import read_with_hints
+from jaxml.data.remarks import remarks_on
+from jaxml.data.roles import Role, guess_role
+from jaxml.data.rows import groups_of, handle_missing, times_of, usable_rows, weights_of
+from jaxml.data.table import Table
+from jaxml.data.target import (
+    CLASSIFICATION,
+    REGRESSION,
+    Label,
+    default_target,
+    encode_targets,
+    find_classes,
+    guess_task,
+    holds_values,
+)
+from jaxml.errors import InputError, listed, suggestion
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,12 +36,14 @@ class Dataset:
     """Rows with a target. Made by `prepare`."""
 
     table: Table
-    target: str
-    y: np.ndarray  # float64: values, or class numbers 0..K-1
+    targets: tuple[str, ...]
+    y: np.ndarray  # float64: values or class numbers 0..K-1, as (m,), or (m, T) for several targets
     classes: tuple[Label, ...] | None
     weights: np.ndarray | None
     groups: np.ndarray | None
-    roles: dict[str, str]  # for every column, in the table's order
+    times: np.ndarray | None
+    time: str | None  # the column that the times are from
+    column_roles: dict[str, Role]  # for every column, in the table's order
     columns: tuple[str, ...]  # those that features are made from, in the features' order
     missing: str
     task_reason: str
@@ -41,47 +55,73 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.table.source}: {len(self):,} rows, {self.target} from {listed(self.columns)}>"
 
+    @property
+    def target(self) -> str:
+        """The name of the target, or the names of several, for messages."""
+        return ", ".join(self.targets)
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """Each column's role in words."""
+        return {name: str(role) for name, role in self.column_roles.items()}
+
+    @cached_property
+    def leaks(self) -> tuple[str, ...]:
+        """The feature columns that are the target in other words."""
+        return find_leaks(self.table, self._feature_roles, self.y, self.classes is not None)
+
+    @property
+    def _feature_roles(self) -> dict[str, Role]:
+        return {name: self.column_roles[name] for name in self.columns}
+
     def take(self, rows: Any) -> Dataset:
         """The data set of some rows, given as indices, a mask or a slice."""
         if (table := self.table.take(rows)) is self.table:
             return self
-        weights, groups = (None if values is None else values[rows] for values in (self.weights, self.groups))
-        return replace(self, table=table, y=self.y[rows], weights=weights, groups=groups)
+        weights, groups, times = (None if of is None else of[rows] for of in (self.weights, self.groups, self.times))
+        return replace(self, table=table, y=self.y[rows], weights=weights, groups=groups, times=times)
 
     def like(self, table: Any) -> Dataset:
-        """Validation or test data with the same target, labels and roles, from a table or any source of one."""
-        text = [name for name, role in self.roles.items() if role in (CATEGORY, "group")]
-        text += [self.target] if self.table.is_text(self.target) else []
-        table = read_expected(table, Expected((tuple(self.roles),), tuple(text)))
-        own = {table.find(name): name for name in (self.target, *self.columns)}
-        extras = {role: found for name, role in self.roles.items() if (found := match(name, table.stored))}
+        """Validation or test data with the same target, labels and roles, from a table or any source of one.
+
+        A file is read as the training file was: with its encoding, unless it is in Unicode, and its missing codes.
+        """
+        roles, as_numbers = self.column_roles, self.classes is None
+        text = [name for name, role in roles.items() if role in (Role.CATEGORY, Role.WORDS, Role.GROUP)]
+        text += [name for name in self.targets if self.table.is_text(name)]
+        table = read_with_hints(table, ColumnHints((tuple(roles),), tuple(text), self.table.conventions))
+        own = {table.find(name): name for name in (*self.targets, *self.columns)}
         table = table.renamed([own.get(name, name) for name in table.names])
-        weight, group = extras.get("weight"), extras.get("group")
+        extras = {role: found for name, role in roles.items() if (found := match(name, table.stored))}
+        weight, group = extras.get(Role.WEIGHT), extras.get(Role.GROUP)
         notes = list(table.notes)
         if self.weights is not None and weight is None:
             notes.append(f"{table.source} has no column of weights, so its rows count equally.")
-        table = _usable_rows(table, self.target, self.classes is None, weight, notes)
-        table = _handle_missing(table, {name: self.roles[name] for name in self.columns}, self.missing, notes)
-        y = targets.encode_target(table, self.target, self.classes)
-        return replace(
-            self, table=table, y=y, weights=_weights(table, weight), groups=_groups(table, group), notes=notes
-        )
+        table = missing_codes.settled(table, self.targets if as_numbers else (), notes)
+        table = usable_rows(table, self.targets, as_numbers, weight, None, notes)
+        table = _checked_features(table, self._feature_roles, self.missing, notes)
+        y = encode_targets(table, self.targets, self.classes)
+        weights, groups = weights_of(table, weight), groups_of(table, group)
+        return replace(self, table=table, y=y, weights=weights, groups=groups, times=None, time=None, notes=notes)
 
 
 def prepare(
     table: Table,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     features: Sequence[str] | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     positive: Label | None = None,
     weight: str | None = None,
     group: str | None = None,
+    time: str | None = None,
     missing: str = "fill",
     task: str | None = None,
 ) -> Dataset:
     """Choose the target, give each column a role, and drop the rows that cannot be used. Each guess is recorded.
+
+    A list of targets makes a regression on all of them. With a `time` column, rows are held out from the end.
 
     >>> from jaxml.data import read_table
     >>> table = read_table({"id": [1, 2, 3], "age": [31, None, 58], "churned": ["no", "yes", "no"]})
@@ -93,40 +133,43 @@ def prepare(
     _require_choice("task", task or REGRESSION, (REGRESSION, CLASSIFICATION))
     if not len(table):
         raise InputError(f"{table.source} has no rows. Give one row for each example.")
+    if group is not None and time is not None:
+        raise InputError("`group` keeps each group's rows together, and `time` parts early rows from late. Keep one.")
     notes = list(table.notes)
     if target is None:
-        target, why = targets.default_target(table)
+        target, why = default_target(table)
         notes.append(f"The target is {target}, because {why}.")
-    target = table.find(target)
-    weight, group = (None if name is None else table.find(name) for name in (weight, group))
-    wanted = None if features is None else _find_all(table, features)
-    categorical = _find_all(table, categorical)
-    given = _given_roles(target, weight, group, _find_all(table, drop), wanted)
+    targets = tuple(table.find_all(target))
+    weight, group, time = (None if name is None else table.find(name) for name in (weight, group, time))
+    wanted = None if features is None else table.find_all(features)
+    categorical = table.find_all(categorical)
+    purposes = {Role.WEIGHT: weight, Role.GROUP: group, Role.TIME: time}
+    given = _given_roles(targets, purposes, table.find_all(drop), wanted)
 
-    reason = f"{task} was asked for"
-    if task is None and (positive is not None or target in categorical):
-        task, reason = CLASSIFICATION, f"{target} was given as classes"
-    as_numbers = task == REGRESSION or (target not in categorical and targets.holds_values(table, target))
-    table = _usable_rows(table, target, as_numbers, weight, notes)
-    roles = {name: given.get(name) or _role(table, name, wanted, categorical) for name in table.names}
-    used = {name: roles[name] for name in wanted or roles if roles[name] in FEATURE_ROLES}
+    task, reason = _given_task(targets, task, positive is not None or any(name in categorical for name in targets))
+    target = targets[0]
+    as_numbers = task == REGRESSION or (target not in categorical and holds_values(table, target))
+    table = missing_codes.settled(table, targets if as_numbers and task != CLASSIFICATION else (), notes)
+    table = usable_rows(table, targets, as_numbers, weight, time, notes)
+    roles = {name: given.get(name) or _role(table, name, wanted, categorical, time) for name in table.names}
+    used = {name: roles[name] for name in wanted or roles if roles[name].is_feature}
     if not used:
         found = listed([f"{name} ({role})" for name, role in roles.items()])
         raise InputError(
-            f"{table.source} has no column to predict {target} from; it has {found}. "
+            f"{table.source} has no column to predict {listed(targets)} from; it has {found}. "
             "Check the file's separator, or name the columns to use under `features`."
         )
-    table = _handle_missing(table, used, missing, notes)
-    notes += _remarks(table, roles, guessed=[name for name in roles if name not in given and wanted is None])
+    table = _checked_features(table, used, missing, notes)
+    notes += remarks_on(table, roles, guessed=[name for name in roles if name not in given and wanted is None])
 
     if task is None:
-        task, reason = targets.guess_task(table, target)
+        task, reason = guess_task(table, target)
     if task == REGRESSION and positive is not None:
         raise InputError("`positive` names a class, but this is a regression. Leave it out, or choose a classifier.")
-    classes = targets.find_classes(table, target, positive) if task == CLASSIFICATION else None
-    y = targets.encode_target(table, target, classes)
-    weights, groups = _weights(table, weight), _groups(table, group)
-    return Dataset(table, target, y, classes, weights, groups, roles, tuple(used), missing, reason, notes)
+    classes = find_classes(table, target, positive) if task == CLASSIFICATION else None
+    y = encode_targets(table, targets, classes)
+    of_rows = weights_of(table, weight), groups_of(table, group), times_of(table, time)
+    return Dataset(table, targets, y, classes, *of_rows, time, roles, tuple(used), missing, reason, notes)
 
 
 def _require_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
@@ -134,108 +177,47 @@ def _require_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
         raise InputError(f"`{key}` cannot be {value!r}. {suggestion(str(value), choices)}")
 
 
-def _find_all(table: Table, names: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names)))
+def _given_task(targets: tuple[str, ...], task: str | None, has_classes: bool) -> tuple[str | None, str]:
+    """The task, where the user's words decide it, and why."""
+    if not targets:
+        raise InputError("`target` is an empty list. Name a column, or several for a regression on all of them.")
+    if len(targets) > 1 and (has_classes or task == CLASSIFICATION):
+        raise InputError(f"A classifier has one target, but {listed(targets)} are given. Train one for each.")
+    if task is None and len(targets) > 1:
+        return REGRESSION, "there are several targets"
+    if task is None and has_classes:
+        return CLASSIFICATION, f"{targets[0]} was given as classes"
+    return task, f"{task} was asked for"
 
 
 def _given_roles(
-    target: str, weight: str | None, group: str | None, drop: list[str], wanted: list[str] | None
-) -> dict[str, str]:
-    """The roles that the user gave. A group column is a feature too if it is listed as one."""
-    pairs = [(target, "target"), (weight, "weight"), (group, "group"), *((name, "dropped") for name in drop)]
-    roles: dict[str, str] = {}
-    for name, role in [*pairs, *((name, "a feature") for name in wanted or ())]:
-        if name is None or (role == "dropped" and roles.get(name) in ("weight", "group")):
-            continue
-        if name in roles and (roles[name], role) != ("group", "a feature"):
-            raise InputError(f"Column {name!r} is given as both {roles[name]} and {role}. Give it one role.")
-        roles[name] = role
-    return {name: role.replace("dropped", "left out: dropped") for name, role in roles.items() if role != "a feature"}
+    targets: Sequence[str], purposes: dict[Role, str | None], drop: list[str], wanted: list[str] | None
+) -> dict[str, Role]:
+    """The roles that the user gave. A group is a feature too if it is listed, and a time unless it is left out."""
+    roles = dict.fromkeys(targets, Role.TARGET)
+
+    def refuse(name: str, second: str) -> InputError:
+        return InputError(f"Column {name!r} is given as both {roles[name].noun} and {second}. Give it one role.")
+
+    for role, name in purposes.items():
+        if name is not None and roles.setdefault(name, role) != role:
+            raise refuse(name, role.noun)
+    for name in drop:
+        if roles.setdefault(name, Role.DROPPED) == Role.TARGET:
+            raise refuse(name, "dropped")
+    for name in wanted or ():
+        if name in roles and (roles[name] not in (Role.GROUP, Role.TIME) or name in drop):
+            raise refuse(name, "a feature")
+    also_features = {purposes[Role.TIME]} - set(drop) if wanted is None else set(wanted)
+    return {name: role for name, role in roles.items() if name not in also_features}
 
 
-def _role(table: Table, name: str, wanted: list[str] | None, categorical: list[str]) -> str:
+def _role(table: Table, name: str, wanted: list[str] | None, categorical: list[str], time: str | None) -> Role:
     if wanted is not None and name not in wanted:
-        return "left out: not in features"
-    return CATEGORY if name in categorical else guess_role(table, name, wanted is not None)
+        return Role.UNLISTED
+    return Role.CATEGORY if name in categorical else guess_role(table, name, wanted is not None or name == time)
 
 
-def _keep(table: Table, keep: np.ndarray, fault: str, notes: list[str]) -> Table:
-    if keep.all():
-        return table
-    if not keep.any():
-        raise InputError(f"Every row of {table.source} has {fault}, so none is left. Check the file and the column.")
-    notes.append(f"Dropped {counted(np.count_nonzero(~keep), 'row')} of {table.source} with {fault}.")
-    return table.take(keep)
-
-
-def _usable_rows(table: Table, target: str, as_numbers: bool, weight: str | None, notes: list[str]) -> Table:
-    table = _keep(table, targets.has_target(table, target, as_numbers), f"no {target}", notes)
-    weights = _weights(table, weight)
-    return table if weights is None else _keep(table, weights > 0, "weight 0", notes)
-
-
-def _weights(table: Table, name: str | None) -> np.ndarray | None:
-    if name is None:
-        return None
-    weights = np.ascontiguousarray(table.numbers(name))
-    if not (usable := weights >= 0).all():
-        raise InputError(
-            f"{table.place(int(usable.argmin()), name)} is missing or negative. Give each row a weight of 0 or more."
-        )
-    return weights
-
-
-def _groups(table: Table, name: str | None) -> np.ndarray | None:
-    if name is None:
-        return None
-    column = table.text(name)
-    tidied = Text.of(map(cells.tidy, column.values))
-    groups = tidied.codes[column.codes]
-    if "" in tidied.values and (empty := groups == tidied.values.index("")).any():
-        raise InputError(f"{table.place(int(empty.argmax()), name)} is empty. Give each row a group.")
-    return groups
-
-
-def _handle_missing(table: Table, used: dict[str, str], missing: str, notes: list[str]) -> Table:
-    """Check every cell that will be used, and count or drop the missing ones."""
-
-    def gaps(name: str) -> np.ndarray:
-        if used[name] == NUMBER:
-            return np.flatnonzero(np.isnan(table.numbers(name)))
-        return np.flatnonzero(labels.is_missing(table.text(name)))
-
-    found = dict(zip(used, in_threads(gaps, used, cells=len(table) * len(used)), strict=True))
-    if missing == "drop":
-        keep = np.ones(len(table), dtype=bool)
-        for rows in found.values():
-            keep[rows] = False
-        return _keep(table, keep, "a missing feature", notes)
-    if counts := [f"{len(rows):,} in {name}" for name, rows in found.items() if len(rows)]:
-        notes.append(f"Missing cells of {table.source} are filled with the training rows' average: {listed(counts)}.")
-    return table
-
-
-def _remarks(table: Table, roles: dict[str, str], guessed: list[str]) -> list[str]:
-    """Sentences on the guesses that a user may want to overrule."""
-    remarks = []
-    if left_out := [
-        f"{name} ({roles[name].partition(': ')[2]})" for name in guessed if roles[name] not in FEATURE_ROLES
-    ]:
-        remarks.append(f"Left out {listed(left_out)}. To use a column anyway, list it under `features`.")
-    for name in (name for name, role in roles.items() if role in (CATEGORY, "target") and table.is_text(name)):
-        if merged := [level.label for level in labels.levels_of(table.text(name)) if level.spellings > 1]:
-            remarks.append(
-                f"In {name}, spellings that differ in case or a final period count as one: {listed(merged)}."
-            )
-    numbers = [name for name in guessed if roles[name] == NUMBER and table.has_header and not table.target]
-    if codes := [name for name in numbers if not table.is_text(name) and _may_be_codes(table, name)]:
-        remarks.append(f"Used as numbers: {listed(codes)}. If the values are codes, list them under `categorical`.")
-    return remarks
-
-
-def _may_be_codes(table: Table, name: str) -> bool:
-    """Whether a column's first rows hold just 0, 1, 2, ... or 1, 2, 3, ..."""
-    values = np.asarray(table.column(name, slice(1000)))
-    distinct = np.unique(values[~np.isnan(values)])
-    few = 3 <= len(distinct) <= min(12, len(values) / 5)
-    return few and distinct[0] in (0, 1) and bool((np.diff(distinct) == 1).all())
+def _checked_features(table: Table, used: dict[str, Role], missing: str, notes: list[str]) -> Table:
+    table = missing_codes.settled(table, [name for name, role in used.items() if role == Role.NUMBER], notes)
+    return handle_missing(table, used, missing, notes)

@@ -4,68 +4,88 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from jaxml.data import cells
-from jaxml.data.layout import SAMPLE_ROWS, Row, table_of_rows
-from jaxml.data.names import Expected, match
+from jaxml.data.hints import ColumnHints
+from jaxml.data.names import match
+from jaxml.data.region import SAMPLE_ROWS, Row, TableRegion, find_region, table_of_rows
 from jaxml.data.table import Table
 from jaxml.errors import InputError
 
 ALIGNED = "  "  # two or more spaces, so that a cell may hold single ones
 SEPARATORS = ("\t", ";", "|", ",", " ", ALIGNED)  # in order of preference
+PIECE_BYTES = 1 << 20  # Arrow is given this much at a time, or 4,096 bytes for each column if that is more
+SMALL_BYTES = 1 << 17  # Python parses this much in less time than Arrow takes to import
 
 
-def read_small(path: Path, expected: Expected) -> Table:
-    """A file that takes less time to parse in Python than a faster reader takes to import."""
-    text, encoding = decode(path.read_bytes(), path.name)
-    separator = find_separator(text, expected)
-    table = table_of_rows(path.name, list(split_rows(lines_of(text), separator, path.name)), expected, separator)
-    return noting_encoding(table, encoding)
+def read_delimited(source: str, text: Any, hints: ColumnHints, read_again: Callable[[], Any] | None) -> Table:
+    """The table in some UTF-8 bytes. The first rows show where it is, and Arrow parses the rest of a large file.
 
-
-def noting_encoding(table: Table, encoding: str) -> Table:
-    """Nothing in a file tells one Windows code page from another, so the guess is recorded."""
-    if encoding != "cp1252":
-        return table
-    return table.noting(f"Read {table.source} as Windows-1252. If its text looks wrong, save it as CSV UTF-8.")
-
-
-def decode(data: bytes, source: str) -> tuple[str, str]:
-    """The text in some bytes, and the name of its encoding.
-
-    Judging one character only makes the library take the first encoding that is valid. Left to judge the text, it
-    reads columns of numbers with a few UTF-8 signs as Baltic or Cyrillic.
+    `read_again` gives the same bytes once more, so that a table need not keep them only to name a line.
     """
-    from charset_normalizer import from_bytes
+    separator = _find_separator(text, hints)
+    rows = partial(_rows, source, separator)
+    if len(text) <= SMALL_BYTES or read_again is None:
+        return table_of_rows(source, list(rows(text)), hints, partial(cells.decimal_mark, separator=separator))
 
-    best = from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1).best()
-    if best is None:
-        raise InputError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save the table as CSV UTF-8, .xlsx or Parquet."
-        )
-    return str(best), best.encoding
+    from jaxml.data.arrow import is_regular, parse_csv
+
+    head = list(islice(rows(text), max(2 * SAMPLE_ROWS, len(text[:SMALL_BYTES].splitlines()))))
+    region = find_region(source, head, hints)
+    sample = [hints.with_usual_marks(row.cells) for row in islice(region.body(head), 100)]
+    decimal = cells.decimal_mark((cell for row in sample for cell in row), separator)
+    names = region.names(hints)
+    as_text = hints.text_among(names)
+    texts = {i for i, name in enumerate(names) if name in as_text or any(cells.is_word(row[i]) for row in sample)}
+    parse = partial(parse_csv, decimal=decimal, texts=texts, marks=hints.conventions.missing_values)
+
+    columns = []
+    if separator != ALIGNED and f'{separator} "'.encode() not in text[:SMALL_BYTES]:
+        length = next(len(row.cells) for row in head if row.line >= region.first_line and row.cells)
+        start = sum(len(line.encode()) for line in islice(_lines(text), region.first_line - 1))
+        columns = parse(list(_pieces(text, start, max(PIECE_BYTES, length << 12))), separator, length)
+    if not is_regular(columns, region.width):  # only the csv module can judge such rows, so it writes them again
+        columns = parse(list(_as_plain_csv(region.body(rows(text), region.notes))), ",", region.width)
+    return region.table(columns[: region.width], hints, decimal, partial(_line_of, region, rows, read_again))
 
 
-def lines_of(text: str) -> Iterator[str]:
+def _pieces(text: Any, start: int, size: int) -> Iterator[memoryview]:
+    """Some whole lines at a time. A cut inside quotes leaves a line break in a cell, which is not regular."""
+    while start < len(text):
+        line_end = re.compile(rb"\r\n?|\n").search(text, start + size)
+        yield memoryview(text)[start : (start := line_end.end() if line_end else len(text))]
+
+
+def _as_plain_csv(rows: Iterator[Row]) -> Iterator[bytes]:
+    while some := [row.cells for row in islice(rows, 2000)]:
+        csv.writer(stream := io.StringIO()).writerows(some)
+        yield stream.getvalue().encode()
+
+
+def _line_of(region: TableRegion, rows: Callable[[Any], Iterator[Row]], read_again: Callable[[], Any], row: int) -> int:
+    return next(islice(region.body(rows(read_again())), row, None)).line
+
+
+def _lines(text: Any) -> Iterator[str]:
     """Each line with its end, whichever of the three kinds that is."""
-    return (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    return (line[0].decode() for line in re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
 
 
-def split_rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
+def _rows(source: str, separator: str, text: Any) -> Iterator[Row]:
     """The cells of each row. A quoted cell may run over several lines."""
-    reader = _reader(lines, separator, strict=True)
-    line = 1
+    number, latest = 1, ""
+    reader = _reader(((latest := line) for line in _lines(text)), separator, strict=True)
     try:
         for row in reader:
-            yield Row(line, row)
-            line = reader.line_num + 1
+            yield Row(number, row, latest.startswith('"'))
+            number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f'{source}, line {line} has a quote (") that does not enclose a whole cell ({error}). '
+            f'{source}, line {number} has a quote (") that does not enclose a whole cell ({error}). '
             "Close it or remove it; a quote inside quoted text is written twice."
         ) from None
 
@@ -82,10 +102,10 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def find_separator(text: str, expected: Expected) -> str:
+def _find_separator(text: Any, hints: ColumnHints) -> str:
     """The separator that gives most rows one width, and among those the most numbers."""
-    lines = list(islice((line for line in lines_of(text) if line.strip()), SAMPLE_ROWS))
-    if lines and any(len(order) == 1 and match(lines[0].strip('"\r\n'), order) for order in expected.orders):
+    lines = list(islice((line for line in _lines(text) if line.strip()), SAMPLE_ROWS))
+    if lines and any(len(order) == 1 and match(lines[0].strip('"\r\n'), order) for order in hints.orders):
         return "\t"  # a single column, whose commas are in its numbers
     scores = {mark: _score(lines, mark) for mark in SEPARATORS if any(mark in line for line in lines)}
     return max((mark for mark in scores if scores[mark][0]), key=scores.__getitem__, default="\t")
@@ -104,10 +124,3 @@ def _score(lines: list[str], separator: str) -> tuple[int, float]:
     if width == 1 or (separator == " " and not numbers):
         return 0, 0.0
     return count, numbers
-
-
-def as_clean_csv(rows: Iterable[Row]) -> bytes:
-    """Rows written again as plain UTF-8 CSV."""
-    stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
-    csv.writer(stream).writerows(row.cells for row in rows)
-    return stream.detach().getvalue()

@@ -1,6 +1,7 @@
 """Tables that are already in memory: data frames, dicts, records and arrays."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ def column_of(values: Any, categorical: bool = False) -> Column:
     items = array.astype(str).tolist() if array.dtype.kind in "mMS" else array.tolist()
     text = Text.of(map(_cell, items))
     if isinstance(next((item for item in items if _cell(item)), None), bool | np.bool_):
-        return text._replace(declared="boolean" if set(text.values) <= {"True", "False", ""} else "")
-    return text._replace(declared="category") if categorical else text
+        return replace(text, declared="boolean" if set(text.values) <= {"True", "False", ""} else "")
+    return replace(text, declared="category") if categorical else text
 
 
 def _cell(item: Any) -> str:
@@ -32,7 +33,7 @@ def _cell(item: Any) -> str:
     return "" if text in ("None", "nan", "<NA>", "NaT") else text
 
 
-def table_in_memory(data: Any) -> Table:
+def table_in_memory(data: Any, source: str = "the table") -> Table:
     """The table in a pandas or polars frame, a dict of columns, a list of dicts, one dict, or a 2-D array."""
     if hasattr(data, "columns") and hasattr(data, "dtypes"):
         return _frame(data)
@@ -41,11 +42,11 @@ def table_in_memory(data: Any) -> Table:
     if hasattr(data, "to_pydict"):
         data = data.to_pydict()  # an Arrow table
     if isinstance(data, Mapping):
-        return _named("the table", list(data), [_cells_of(value) for value in data.values()])
+        return _named(source, list(data), [_cells_of(value) for value in data.values()])
     if isinstance(data, Sequence) and len(data) and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
-        return _named("the table", names, [[row.get(name) for row in data] for name in names])
-    return _array(data)
+        return _named(source, names, [[row.get(name) for row in data] for name in names])
+    return _array(data, source)
 
 
 def _cells_of(value: Any) -> Any:
@@ -61,20 +62,20 @@ def _frame(frame: Any) -> Table:
     return table if names != list(range(len(names))) else unnamed(table.source, list(table.stored.values()))
 
 
-def _array(data: Any) -> Table:
+def _array(data: Any, source: str) -> Table:
     if hasattr(data, "toarray"):
-        raise InputError("The table is a sparse matrix, and jaxml works on dense data. Pass its .toarray().")
+        raise InputError("A sparse matrix is no table of columns. Give it to jaxml.train or an estimator as X.")
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.dtype.names:
-        return _named("the array", array.dtype.names, [array[name] for name in array.dtype.names])
+        return _named(source, array.dtype.names, [array[name] for name in array.dtype.names])
     if array.ndim != 2 or not array.size:
         raise InputError(
             f"A table needs rows of equal length, but this {type(data).__name__} has shape {array.shape}. Give a path, "
             "a data frame, a dict of columns, a list of dicts or a 2-D array: [[1, 2]] is a row, [[1], [2]] a column."
         )
-    return unnamed("the array", [column_of(column) for column in array.T])
+    return unnamed(source, [column_of(column) for column in array.T])
 
 
 def unnamed(source: str, columns: list[Column]) -> Table:
@@ -84,7 +85,7 @@ def unnamed(source: str, columns: list[Column]) -> Table:
 
 def _named(source: str, names: Sequence[Any], columns: list[Any]) -> Table:
     if not columns or not len(columns[0]):
-        raise InputError(f"{source.capitalize()} is empty. Give one row for each example.")
+        raise InputError(f"{source} is empty. Give one row for each example.")
     for name, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]) or len(getattr(column, "shape", [0])) != 1:
             raise InputError(

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,42 +26,83 @@ def is_missing(column: Text) -> np.ndarray:
     return _missing_values(column)[column.codes]
 
 
+def missing_marks(values: Sequence[str]) -> np.ndarray:
+    """Which cells are empty or a mark such as NA."""
+    return np.array([cells.fold(cell) in cells.MISSING for cell in values], bool)
+
+
 def _missing_values(column: Text) -> np.ndarray:
     """Which values mark a missing cell. Among two-letter codes, NA is North America or Namibia."""
-    missing = np.array([cells.fold(cell) in cells.MISSING for cell in column.values])
-    others = [column.values[i].strip() for i in np.flatnonzero((column.counts() > 0) & ~missing).tolist()]
-    if len(others) > 1 and all(re.fullmatch("[A-Z]{2}", cell) for cell in others):
-        missing &= [cell.strip() != "NA" for cell in column.values]
+    missing = column.derived(missing_marks)
+    if not missing.any():
+        return missing
+    others = np.flatnonzero((column.counts() > 0) & ~missing).tolist()
+    if len(others) > 1 and all(re.fullmatch("[A-Z]{2}", column.values[i].strip()) for i in others):
+        return missing & [cell.strip() != "NA" for cell in column.values]
     return missing
+
+
+class _Spellings(NamedTuple):
+    """Of each distinct cell of a column."""
+
+    labels: list[str]
+    keys: list[str]
+    ranks: list[int]  # its label's place in sorted order
+
+    @classmethod
+    def of(cls, values: Sequence[str]) -> "_Spellings":
+        labels = list(map(cells.tidy, values))
+        order = sorted(range(len(labels)), key=lambda i: (*_rough(labels[i]), labels[i]))
+        return cls(labels, list(map(cells.label_key, labels)), np.argsort(order).tolist())
 
 
 def levels_of(column: Text, weights: np.ndarray | None = None) -> list[Level]:
     """The levels that some row has, in sorted order."""
-    counts = column.counts(weights)
-    spellings: dict[str, dict[str, float]] = {}
-    for i in np.flatnonzero((counts > 0) & ~_missing_values(column)).tolist():
-        label, count = cells.tidy(column.values[i]), float(counts[i])
-        seen = spellings.setdefault(cells.label_key(label), {})
-        seen[label] = seen.get(label, 0.0) + count
-    levels = [
-        Level(max(sorted(seen), key=seen.__getitem__), sum(seen.values()), len(seen)) for seen in spellings.values()
-    ]
-    return sorted(levels, key=lambda level: (_rough(level.label), level.label))
+    counts, (labels, keys, ranks) = column.counts(weights), column.derived(_Spellings.of)
+    present = np.flatnonzero((counts > 0) & ~_missing_values(column))
+    spellings: dict[str, list[tuple[int, float]]] = {}
+    for i, count in zip(present.tolist(), counts[present].tolist(), strict=True):
+        spellings.setdefault(keys[i], []).append((i, count))
+
+    def ranked(found: list[tuple[int, float]]) -> tuple[int, Level]:
+        i, weight = found[0]
+        if len(found) == 1:
+            return ranks[i], Level(labels[i], weight, 1)
+        seen: dict[str, float] = {}
+        for i, count in found:
+            seen[labels[i]] = seen.get(labels[i], 0.0) + count
+        label = max(sorted(seen), key=seen.__getitem__)
+        return next(ranks[i] for i, _ in found if labels[i] == label), Level(label, sum(seen.values()), len(seen))
+
+    return [level for _, level in sorted(map(ranked, spellings.values()), key=itemgetter(0))]
 
 
-def level_numbers(column: Text, labels: Sequence[str]) -> np.ndarray:
-    """For each row, the index of its label, or MISSING or UNSEEN."""
-    exact = {cells.label_key(label): i for i, label in enumerate(labels)}
-    rough: dict[tuple[float, str], int] = {}
-    for i, label in enumerate(labels):
-        rough[_rough(label)] = UNSEEN if _rough(label) in rough else i
+class LevelIndex:
+    """Finds each cell's level among some labels: by its own spelling, by another one, or by its value."""
 
-    def number_of(cell: str) -> int:
-        if (key := cells.label_key(cell)) in exact:
-            return exact[key]
-        return MISSING if cells.fold(cell) in cells.MISSING else rough.get(_rough(cell), UNSEEN)
+    def __init__(self, labels: Sequence[str]):
+        self._numbers = {label: i for i, label in enumerate(labels)}
 
-    return np.array([number_of(cell) for cell in column.values])[column.codes]
+    @cached_property
+    def _other_spellings(self) -> dict[object, int]:
+        found: dict[object, int] = {}
+        for label, i in self._numbers.items():
+            found[cells.label_key(label)] = i
+            rough = _rough(label)
+            found[rough] = UNSEEN if rough in found else i
+        return found
+
+    def _number(self, cell: str) -> int:
+        if (key := cells.label_key(cell)) in self._other_spellings:
+            return self._other_spellings[key]
+        return MISSING if cells.fold(cell) in cells.MISSING else self._other_spellings.get(_rough(cell), UNSEEN)
+
+    def numbers(self, column: Text) -> np.ndarray:
+        """For each row, the index of its label, or MISSING or UNSEEN."""
+        numbers, present = np.zeros(len(column.values), np.int32), np.flatnonzero(column.counts())
+        found = (column.values[i] for i in present.tolist())
+        numbers[present] = [self._numbers[cell] if cell in self._numbers else self._number(cell) for cell in found]
+        return numbers[column.codes]
 
 
 def _rough(label: str) -> tuple[float, str]:

@@ -1,4 +1,4 @@
-"""Refuse a matrix of features that cannot be built, before any of it is."""
+"""Refuse a table or a matrix of features that cannot be held, before any of it is built."""
 
 import os
 from pathlib import Path
@@ -26,19 +26,36 @@ def require_count(count: int, columns: int, degree: int) -> None:
         )
 
 
+def require_matrix(rows: int, features: int, widest: str = "", its_features: int = 0) -> None:
+    """Refuse a dense matrix that is too large. The column that gives most of its features is named."""
+    if _fits(8 * rows * features):
+        return
+    advice = "Lower `degree`, choose fewer columns with `features` or `drop`, or use fewer rows."
+    if features < 2 * its_features:
+        advice = f"{widest!r} gives {its_features:,} of them: `drop` it, or use a linear model, which takes a sparse X."
+    raise InputError(
+        f"{rows:,} rows of {features:,} features take {8 * rows * features / 1e9:,.1f} GB, which is more than the "
+        f"memory here allows. {advice}"
+    )
+
+
 def new_matrix(rows: int, features: int) -> np.ndarray:
     """An unfilled float64 matrix. Its memory is not taken until it is written."""
-    size = 8 * rows * features
-    refusal = InputError(
-        f"{rows:,} rows of {features:,} features take {size / 1e9:,.1f} GB, which is more than the memory here allows. "
-        "Lower `degree`, choose fewer columns with `features` or `drop`, or use fewer rows."
-    )
-    if size > 1 << 27 and size > _memory() / 2:  # training needs a copy
-        raise refusal
+    require_matrix(rows, features)
     try:
         return np.empty((rows, features))
     except MemoryError:
-        raise refusal from None
+        raise InputError(f"There is no memory left for {rows:,} rows of {features:,} features. Use fewer.") from None
+
+
+def require_room(source: str, size: float, advice: str = "Give fewer rows or columns.") -> None:
+    """Refuse a file whose contents would take this many bytes, if that is more than half the memory."""
+    if not _fits(size):
+        raise InputError(f"{source} holds {size / 1e9:,.1f} GB, which is more than the memory here allows. {advice}")
+
+
+def _fits(size: float) -> bool:
+    return size <= 1 << 27 or size <= _memory() / 2  # training needs a copy
 
 
 def _memory() -> float:

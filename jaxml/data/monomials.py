@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxml.data import limits
+from jaxml.data.scaling import finite_matrix
 from jaxml.errors import InputError
 
 
@@ -59,27 +60,13 @@ def _count(groups: Sequence[tuple[int, bool]], degree: int) -> int:
     return sum(way * math.comb(free + degree - k, free) for k, way in enumerate(ways)) - 1
 
 
-def as_matrix(X: Any) -> np.ndarray:
-    """X as a float64 (m, n) array of finite numbers."""
-    try:
-        X = np.asarray(X, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"X must be a rectangular array of numbers, but {error}.") from None
-    if X.ndim != 2 or not X.size:
-        raise InputError(f"X must have shape (rows, features), but has {X.shape}. For one feature pass X[:, None].")
-    if not np.isfinite(X).all():
-        row, column = np.argwhere(~np.isfinite(X))[0]
-        raise InputError(f"X[{row}, {column}] is {X[row, column]}. Fill that cell or drop its row.")
-    return X
-
-
 def polynomial(X: Any, degree: int) -> np.ndarray:
     """Every monomial of X's columns up to a degree: the course's mapFeature, without its column of ones.
 
     >>> polynomial([[2, 3]], 2)
     array([[2., 3., 4., 6., 9.]])
     """
-    X = as_matrix(X)
+    X = finite_matrix(X)
     monomials = Monomials([(X.shape[1], False)], degree)
     out = limits.new_matrix(len(X), monomials.count)
     out[:, : X.shape[1]] = X

@@ -3,10 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from jaxml.data.cells import fold, tidy
-from jaxml.errors import InputError, counted, listed
+from jaxml.errors import InputError
 
 
 def name_key(name: str) -> str:
@@ -42,27 +41,3 @@ def header_names(header: Sequence[object], source: str) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has more than one column named {repeated[0]!r}. Give each column its own name.")
     return names
-
-
-class Expected(NamedTuple):
-    """What the caller knows of a table before it is read."""
-
-    orders: tuple[tuple[str, ...], ...] = ()  # the lists of columns that it may hold if it has no header, best first
-    text: tuple[str, ...] = ()  # the columns to keep as text
-
-    def names_for(self, width: int, source: str) -> tuple[str, ...]:
-        """The names of a table that has no header."""
-        if not self.orders:
-            return default_names(width)
-        for order in self.orders:
-            if len(order) == width:
-                return order
-        wanted = " or ".join(f"{len(order)} ({listed(order)})" for order in dict.fromkeys(self.orders))
-        raise InputError(
-            f"{source} has {counted(width, 'column')} and no header, but {wanted} are expected. "
-            "Give one column for each name, in that order, or add a header."
-        )
-
-    def text_among(self, names: Sequence[str]) -> set[str | None]:
-        """The columns to keep as text, as the table spells them."""
-        return {match(name, names) for name in self.text}

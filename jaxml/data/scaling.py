@@ -2,76 +2,71 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxml.data.monomials import as_matrix
+from jaxml.arrays import as_matrix, as_weights, require_finite
+from jaxml.cores import row_blocks
 from jaxml.errors import InputError
+from jaxml.moments import Moments
 
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
-class Moments(NamedTuple):
-    """Of some rows: their weight, and each feature's mean, as origin + offset, and sum of squares about it."""
-
-    weight: float
-    origin: np.ndarray
-    offset: np.ndarray
-    squares: np.ndarray
-
-    @classmethod
-    def of(cls, block: np.ndarray, weights: np.ndarray | None) -> Moments:
-        """Of a (features, rows) block, which is overwritten. Measuring from a real row makes a constant exactly 0."""
-        origin = block[:, 0].copy()
-        block -= origin[:, None]
-        weight = block.shape[1] if weights is None else weights.sum()
-        offset = (block.sum(axis=1) if weights is None else np.einsum("ij,j", block, weights)) / weight
-        block -= offset[:, None]
-        return cls(weight, origin, offset, np.einsum("ij,ij->i", block, block if weights is None else block * weights))
-
-
 class Scaling(NamedTuple):
-    """Each feature's mean and standard deviation. A constant feature has σ = 0 and always becomes 0."""
+    """What is taken from each feature, and what it is divided by. A constant feature has σ = 0 and always becomes 0.
+
+    Centring would fill a sparse matrix, so the scaling of one has a mean of 0 throughout.
+    """
 
     mean: np.ndarray
     std: np.ndarray
 
     @classmethod
     def fit(cls, X: Any, weights: Any = None) -> Scaling:
-        """Of the columns of X. Weight 2 equals a repeated row, and weight 0 a deleted one."""
-        X = as_matrix(X)
-        if (weights := as_weights(weights, len(X))) is not None:
+        """Of the columns of X, dense or sparse. Weight 2 equals a repeated row, and weight 0 a deleted one."""
+        X = _finite_sparse(X) if _is_sparse(X) else finite_matrix(X)
+        if weights is not None and not (weights := as_weights(weights, X.shape[0])).all():
             X, weights = X[weights > 0], weights[weights > 0]
-        parts = row_blocks(*X.shape)
+        names = [f"X[:, {i}]" for i in range(X.shape[1])]
         with np.errstate(over="ignore", invalid="ignore"):
+            if _is_sparse(X):
+                return cls.of([_sparse_moments(X, weights)], names).uncentred()
+            parts = [part for share in row_blocks(len(X), X.shape[1], least=128) for part in share]
             blocks = [Moments.of(X[part].T.copy(), None if weights is None else weights[part]) for part in parts]
-        return cls.of(blocks, [f"X[:, {i}]" for i in range(X.shape[1])])
+        return cls.of(blocks, names)
 
     @classmethod
     def of(cls, blocks: Sequence[Moments], names: Sequence[str]) -> Scaling:
         """Of all the rows in some blocks."""
-        origin, total = blocks[0].origin, sum(block.weight for block in blocks)
         with np.errstate(over="ignore", invalid="ignore"):
-            offset = sum(block.weight * (block.origin - origin + block.offset) for block in blocks) / total
-            squares = sum(b.squares + b.weight * (b.origin - origin + b.offset - offset) ** 2 for b in blocks)
-            mean = origin + offset
-            std = np.sqrt(squares / (total - 1 if total >= 2 else total))  # weights that sum to 1 count no rows
+            rows = Moments.merged(blocks)
+            mean, total = rows.mean, rows.weight
+            std = np.sqrt(rows.squares / (total - 1 if total >= 2 else total))  # weights that sum to 1 count no rows
         if not np.isfinite(std).all():
             name = names[int(np.isfinite(std).argmin())]
             raise InputError(f"{name} is too large for float64. Use larger units for it, or lower `degree`.")
         return cls(mean, np.where(std > _ROUNDING * np.abs(mean), std, 0.0))
 
+    def uncentred(self) -> Scaling:
+        return self._replace(mean=np.zeros_like(self.mean))
+
     @property
     def divisor(self) -> np.ndarray:
         return np.where(self.std > 0, self.std, np.inf)
 
-    def transform(self, X: Any) -> np.ndarray:
-        """(X − μ) / σ."""
-        X = as_matrix(X)
+    def transform(self, X: Any) -> Any:
+        """(X − μ) / σ. A sparse X comes back as a csr_array."""
+        X = _finite_sparse(X) if _is_sparse(X) else finite_matrix(X)
         if X.shape[1] != len(self.mean):
             raise InputError(f"X has {X.shape[1]} columns, but the scaling was fitted to {len(self.mean)}.")
+        if _is_sparse(X):
+            if self.mean.any():
+                raise InputError("X is sparse, but the scaling was fitted to dense rows. Pass X.toarray().")
+            return type(X)((X.data / self.divisor[X.indices], X.indices.copy(), X.indptr.copy()), X.shape)
         out = np.subtract(X, self.mean, order="C")
         out /= self.divisor
         return out
@@ -88,7 +83,7 @@ class Scaling(NamedTuple):
             return wide.astype(np.float64) + 0.0
 
 
-def standardize(X: Any, weights: Any = None) -> tuple[np.ndarray, Scaling]:
+def standardize(X: Any, weights: Any = None) -> tuple[Any, Scaling]:
     """The course's featureNormalize: the standardized X, and the scaling to apply to new rows.
 
     >>> Z, scaling = standardize([[1.0], [2.0], [3.0]])
@@ -99,19 +94,49 @@ def standardize(X: Any, weights: Any = None) -> tuple[np.ndarray, Scaling]:
     return scaling.transform(X), scaling
 
 
-def row_blocks(rows: int, features: int) -> list[slice]:
-    """Blocks of rows that stay in the processor's cache while they are worked on."""
-    size = max(128, (1 << 18) // features)
-    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+def finite_matrix(X: Any) -> np.ndarray:
+    """X as a float64 (m, n) array of finite numbers."""
+    X = as_matrix(X).astype(np.float64, copy=False)
+    require_finite(X, "X")
+    return X
 
 
-def as_weights(weights: Any, rows: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    weights = np.asarray(weights, dtype=np.float64)
-    if weights.shape != (rows,) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError(f"Give one finite weight for each of the {rows:,} rows, none negative and not all zero.")
-    return weights
+def _is_sparse(X: Any) -> bool:
+    """Asking does not import SciPy."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _finite_sparse(X: Any) -> Any:
+    """X as a float64 csr_array of finite numbers, with one entry at most for each cell."""
+    from scipy.sparse import csr_array
+
+    if X.ndim != 2 or not X.shape[0] or X.dtype.kind == "c":
+        raise InputError(f"X must be (rows, features) of real numbers, but is {X.shape} of {X.dtype}.")
+    X = csr_array(X, dtype=np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if not (finite := np.isfinite(X.data)).all():
+        entry = int(finite.argmin())
+        row = np.searchsorted(X.indptr, entry, side="right") - 1
+        raise InputError(f"X[{row}, {X.indices[entry]}] is {X.data[entry]}. Fill that entry or drop its row.")
+    return X
+
+
+def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
+    """The sums run over the stored entries, and all the zeros of a column count as one more entry."""
+    m, n = X.shape
+    total, w = (m, np.ones(1)) if weights is None else (weights.sum(), np.repeat(weights, np.diff(X.indptr)))
+
+    def column_sums(values: Any) -> np.ndarray:
+        return np.bincount(X.indices, np.broadcast_to(w * values, X.data.shape), n)
+
+    zeros = np.where(np.bincount(X.indices, minlength=n) < m, np.maximum(total - column_sums(1.0), 0), 0)
+    origin = column_sums(X.data) / total
+    apart = X.data - origin[X.indices]
+    offset = (column_sums(apart) - zeros * origin) / total  # the rounding of the first sum
+    apart -= offset[X.indices]
+    return Moments(total, origin, offset, column_sums(apart**2) + zeros * (origin + offset) ** 2)
 
 
 def as_theta(theta: Any, features: int) -> np.ndarray:

@@ -1,5 +1,9 @@
-"""Seeded ways to hold rows out. Classes keep their shares, and the rows of a group stay together."""
+"""Seeded ways to hold rows out. Classes keep their shares, and the rows of a group stay together.
 
+Rows that have times are not shuffled: those held out are later than every row that is trained on.
+"""
+
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +49,8 @@ def split(dataset: Dataset, fraction: float, seed: int) -> Split:
     """The rows to keep and the rows to hold out, each in order. Every class keeps a row to train on."""
     if not 0 < fraction < 1:
         raise InputError(f"The share of rows to hold out must be between 0 and 1, such as 0.2, but is {fraction}.")
+    if dataset.times is not None:
+        return _forward(dataset, dataset.times, [1 - fraction])[0]
     units = _units(dataset, seed)
     held = np.zeros(len(units.sizes), dtype=bool)
     owed = 0.0
@@ -66,9 +72,14 @@ def split(dataset: Dataset, fraction: float, seed: int) -> Split:
 
 
 def folds(dataset: Dataset, k: int, seed: int) -> list[Split]:
-    """For each of k folds, the rows to train on and the rows to hold out. Each row is held out once."""
+    """For each of k folds, the rows to train on and the rows to hold out. Each row is held out once.
+
+    Rows that have times are cut into k + 1 periods, and each period but the first is predicted from those before it.
+    """
     if k < 2:
         raise InputError(f"Cross-validation needs 2 folds or more, but `folds` is {k}.")
+    if dataset.times is not None:
+        return _forward(dataset, dataset.times, [(i + 1) / (k + 1) for i in range(k)])
     units = _units(dataset, seed)
     if k > len(units.sizes):
         raise InputError(
@@ -81,6 +92,34 @@ def folds(dataset: Dataset, k: int, seed: int) -> list[Split]:
     else:
         _balance(units, fold, k)
     return [units.rows(fold == i) for i in range(k)]
+
+
+def _forward(dataset: Dataset, times: np.ndarray, shares: list[float]) -> list[Split]:
+    """Cut the rows where about these shares of them have passed, but never between two of the same time.
+
+    The rows from each cut to the next are held out, and all earlier ones are trained on.
+    """
+    _, moment, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    passed = np.concatenate([[0], np.cumsum(sizes)])
+    cut = 0  # the latest moment that has to be trained on
+    if dataset.classes is not None:
+        earliest = np.full(len(dataset.classes), len(sizes))
+        np.minimum.at(earliest, dataset.y.astype(int), moment)
+        cut = int(np.sort(earliest)[1])
+    if len(sizes) - cut <= len(shares):
+        raise InputError(
+            f"{dataset.table.source} has {counted(max(len(sizes) - cut, 0), 'value')} of {dataset.time}"
+            f"{'' if dataset.classes is None else ' from when a second class appears'}, and holding out "
+            f"{counted(len(shares), 'later period')} needs {len(shares) + 1}. Lower `folds`, or give more data."
+        )
+    cuts = []
+    for i, share in enumerate(shares):
+        nearest = int(np.abs(passed - share * len(times)).argmin())
+        cuts.append(cut := min(max(nearest, cut + 1), len(sizes) - len(shares) + i))
+    return [
+        (np.flatnonzero(moment < start), np.flatnonzero((start <= moment) & (moment < end)))
+        for start, end in pairwise([*cuts, len(sizes)])
+    ]
 
 
 def _balance(units: _Units, fold: np.ndarray, k: int) -> None:

@@ -5,29 +5,43 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxml.cores import in_parallel
 from jaxml.data import cells
-from jaxml.data.names import Expected, match
-from jaxml.data.threads import in_threads
+from jaxml.data.hints import ColumnHints, Conventions
+from jaxml.data.names import match
 from jaxml.errors import InputError, listed, suggestion
 
+T = TypeVar("T")
 
-class Text(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class Text:
     """A column of text. Row i holds values[codes[i]], so work on spellings is done once for each distinct cell."""
 
     codes: np.ndarray
     values: Sequence[str]
     declared: str = ""  # "boolean" or "category", where the source's own type says so
+    _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, column: Iterable[str], declared: str = "") -> Text:
         index: dict[str, int] = {}
         codes = np.fromiter((index.setdefault(cell, len(index)) for cell in column), np.int32)
         return cls(codes, list(index), declared)
+
+    def take(self, rows: Any) -> Text:
+        return replace(self, codes=self.codes[rows])
+
+    def derived(self, function: Callable[..., T], *arguments: Any) -> T:
+        """function(values, *arguments). It is worked out once, and shared by every fold of this column."""
+        if (function, arguments) not in self._derived:
+            self._derived[function, arguments] = function(self.values, *arguments)
+        return self._derived[function, arguments]
 
     def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The number of rows, or their weight, for each value."""
@@ -59,6 +73,8 @@ class Table:
     target: str | None = None  # where the source says which column it is
     notes: tuple[str, ...] = ()
     rows: np.ndarray | None = None  # the stored rows that this table shows; None for all
+    conventions: Conventions = field(default_factory=Conventions)
+    _as_text: dict[str, tuple[np.ndarray, Text]] = field(default_factory=dict)  # columns of numbers, once spelled
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -87,13 +103,28 @@ class Table:
 
     def renamed(self, names: Sequence[str]) -> Table:
         """The same columns under other names."""
-        return replace(self, stored=dict(zip(names, self.stored.values(), strict=True)), named=True, target=None)
+        new = dict(zip(self.names, names, strict=True))
+        codes = {new[name]: codes for name, codes in self.conventions.missing_codes.items()}
+        stored = {new[name]: column for name, column in self.stored.items()}
+        return replace(
+            self, stored=stored, named=True, target=None, conventions=replace(self.conventions, missing_codes=codes)
+        )
 
-    def named_as(self, expected: Expected) -> Table:
+    def named_as(self, hints: ColumnHints) -> Table:
         """With its columns named by position, if they have no names yet."""
-        if self.has_header or self.named or not expected.orders:
+        if self.has_header or self.named or not hints.orders:
             return self
-        return self.renamed(expected.names_for(len(self.stored), self.source))
+        return self.renamed(hints.names_for(len(self.stored), self.source))
+
+    def typed(self, hints: ColumnHints) -> Table:
+        """With each column of text that holds only numbers made numbers, unless it is meant to stay text."""
+        as_text = hints.text_among(self.names)
+        stored = {
+            name: column.typed(self.decimal)
+            for name, column in self.stored.items()
+            if isinstance(column, Text) and not column.declared and name not in as_text
+        }
+        return replace(self, stored=self.stored | stored)
 
     def find(self, name: str) -> str:
         """A column's name as this table spells it."""
@@ -101,21 +132,28 @@ class Table:
             raise InputError(f"{self.source} has no column {name!r}. {suggestion(name, self.names)}")
         return found
 
+    def find_all(self, names: str | Sequence[str]) -> list[str]:
+        """The names of one column or several, each once."""
+        return list(dict.fromkeys(map(self.find, [names] if isinstance(names, str) else names)))
+
     def is_text(self, name: str) -> bool:
         return isinstance(self.stored[name], Text)
 
     def column(self, name: str, part: slice = slice(None)) -> Column:
         """A column, or a slice of it, as it was read."""
         column, rows = self.stored[name], part if self.rows is None else self.rows[part]
-        return column._replace(codes=column.codes[rows]) if isinstance(column, Text) else column[rows]
+        return column.take(rows) if isinstance(column, Text) else column[rows]
 
     def text(self, name: str) -> Text:
         """A column as text."""
-        column = self.column(name)
-        if isinstance(column, Text):
-            return column
-        values = np.unique(column)
-        return Text(np.searchsorted(values, column), [cells.spell(value) for value in values.tolist()])
+        column = self.stored[name]
+        if not isinstance(column, Text):
+            if name not in self._as_text or self._as_text[name][0] is not column:
+                values = np.unique(column)
+                spelled = Text(np.searchsorted(values, column), [cells.spell(value) for value in values.tolist()])
+                self._as_text[name] = column, spelled
+            column = self._as_text[name][1]
+        return column if self.rows is None else column.take(self.rows)
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as finite numbers, with NaN for missing ones. Any other cell is an error that names it."""
@@ -143,8 +181,8 @@ class Table:
         if cells.is_word(cell):
             return (
                 f"which is not a number{f' (nor are {count - 1:,} more cells)' if count > 1 else ''}. Write a plain "
-                "number with no unit, or empty the cell to mark it missing. If the column is no measurement, "
-                "list it under `categorical` or `drop` when training."
+                "number with no unit. If the cell is missing, empty it or give its mark in `data.missing_values`. "
+                "If the column is no measurement, list it under `categorical` or `drop` when training."
             )
         if self.decimal:
             return f"but the decimal mark in this table is {self.decimal!r}. Use that mark in every number."
@@ -161,7 +199,7 @@ class Table:
 
     def fingerprint(self) -> str:
         """A hash of the names and cells, the same on every machine."""
-        digests = in_threads(self._digest, self.names, cells=len(self) * len(self.stored))
+        digests = in_parallel(self._digest, self.names, numbers=len(self) * len(self.stored))
         return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
     def _digest(self, name: str) -> bytes:

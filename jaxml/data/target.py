@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxml.arrays import MAX_CLASSES
 from jaxml.data import cells, labels
 from jaxml.data.names import match, name_key
 from jaxml.data.roles import holds_numbers
@@ -11,7 +12,6 @@ from jaxml.data.table import Table, Text
 from jaxml.errors import InputError, listed, suggestion
 
 REGRESSION, CLASSIFICATION = "regression", "classification"
-MAX_CLASSES = 1000
 _USUAL_NAMES = ("y", "target", "label", "class")
 
 Label = str | int | float | bool
@@ -119,7 +119,7 @@ def _positive_second(classes: list[Label], positive: Any, name: str) -> list[Lab
 
 def _class_numbers(column: Text, spelled: list[str]) -> np.ndarray:
     """The class of each row, where yes, true and 1 are one answer."""
-    numbers = labels.level_numbers(column, spelled)
+    numbers = labels.LevelIndex(spelled).numbers(column)
     answers = labels.yes_no(Text.of(spelled))
     if sorted(answers) == [0, 1]:
         given = labels.yes_no(column)
@@ -127,8 +127,11 @@ def _class_numbers(column: Text, spelled: list[str]) -> np.ndarray:
     return numbers
 
 
-def encode_target(table: Table, name: str, classes: tuple[Label, ...] | None) -> np.ndarray:
-    """The target's values, or its class numbers 0..K-1."""
+def encode_targets(table: Table, names: tuple[str, ...], classes: tuple[Label, ...] | None) -> np.ndarray:
+    """The target's values or its class numbers 0..K-1, or a column of values for each of several targets."""
+    if len(names) > 1:
+        return np.column_stack([table.numbers(name) for name in names])
+    (name,) = names
     if classes is None:
         return np.ascontiguousarray(table.numbers(name))
     column, spelled = table.text(name), list(map(str, classes))

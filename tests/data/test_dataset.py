@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxml.data import Features, prepare, read_table
+from jaxml.data import Features, Role, prepare, read_table
 from jaxml.errors import InputError
 
 M = 60
@@ -30,6 +30,10 @@ def prepared(options=None, **columns):
         ("price", [f"${1000 + i:,}" for i in range(M)], "number"),
         ("power", cycle("130", "?", "n/a", "95.5"), "number"),
         ("smoker", cycle("Yes", "no", "", "YES"), "yes/no"),
+        ("member", cycle("x", "", ""), "yes/no"),
+        ("member", cycle(1, None), "yes/no"),
+        ("kids", cycle("0", "1", "2", "3+"), "category"),
+        ("persons", cycle("2", "4", "more"), "category"),
         ("sex", cycle("F", "M"), "category"),
         ("term", cycle("36 months", "60 months"), "category"),
         ("cylinders", cycle("four", "six", "eight", "four", "six", "12"), "category"),
@@ -60,7 +64,11 @@ def test_a_small_table_keeps_its_categories_and_loses_its_names():
 
 @pytest.mark.parametrize(
     "column",
-    [cycle("1", "2", "3", "4+"), cycle("0", "0", "0", "zero"), [str(i) if i % 3 == 0 else "unknown" for i in range(M)]],
+    [
+        ["zero", *cycle("0", "1", "2")[1:]],
+        [str(i) if i % 3 == 0 else "unknown" for i in range(M)],
+        cycle("1.5", "2", "<1"),
+    ],
 )
 def test_numbers_with_a_stray_word_are_a_category_only_when_asked(column):
     with pytest.raises(InputError, match=r"row \d, column 'kids' holds"):
@@ -111,7 +119,8 @@ def test_rows_without_a_target_or_weight_are_dropped_and_counted():
 
 def test_missing_features_are_counted_or_dropped():
     columns = {"a": cycle(1.5, None, 2.5), "b": ["NA", *cycle("u", "v")[1:]]}
-    assert "20 in a, 1 in b" in prepared(**columns).notes[0]
+    filled, kept = prepared(**columns).notes
+    assert filled.endswith("average: 20 in a.") and kept.endswith("a level of their own: 1 in b.")
     assert len(prepared({"missing": "drop"}, **columns)) == 39
 
 
@@ -122,6 +131,10 @@ def test_missing_features_are_counted_or_dropped():
         ({"drop": ["y"]}, {}, "both target and dropped"),
         ({"features": ["x", "y"]}, {}, "both target and a feature"),
         ({"drop": ["x"]}, {}, "no column to predict y from"),
+        ({"weight": "x", "group": "x"}, {}, "both weight and group"),
+        ({"time": "x", "group": "g"}, {"g": Y}, "Keep one"),
+        ({"target": []}, {}, "empty list"),
+        ({"target": ["y", "z"], "task": "classification"}, {"z": Y}, "one target"),
         ({"missing": "zero"}, {}, "fill, drop"),
         ({"weight": "w"}, {"w": cycle(1, -1)}, "row 2, column 'w' is missing or negative"),
         ({"group": "g"}, {"g": cycle("a", "")}, "row 2, column 'g' is empty"),
@@ -154,3 +167,24 @@ def test_another_file_is_read_like_the_training_data(write):
         assert_array_equal(features.transform(other.table), [[1, 1], [3, 0]])
     with pytest.raises(InputError, match=r"line 2, column 'y' holds 'fox'.*cat, dog, eel"):
         data.like(write("x,code,y\n1,7,fox\n"))
+
+
+def test_roles_are_data_that_no_name_can_confuse():
+    data = prepared(**{"tired: so, sleepy": [f"C-{i}" for i in range(M)]})
+    assert data.column_roles["tired: so, sleepy"] is Role.IDENTIFIER
+    assert "Left out tired: so, sleepy (identifier)." in data.notes[0]
+
+
+def test_an_identifier_that_comes_again_is_a_category():
+    table = read_table({"store_id": np.arange(900) // 3, "y": np.arange(900) / 2})
+    assert prepare(table).roles["store_id"] == "category"
+
+
+def test_several_targets_make_a_matrix(write):
+    data = prepare(read_table({"x": X, "u": cycle(0, 1), "v": [None, *Y[1:]]}), target=["V", "u"])
+    assert (data.targets, data.target, data.classes, data.columns) == (("v", "u"), "v, u", None, ("x",))
+    assert_array_equal(data.take(slice(2)).y, [[1.25, 1], [2.5, 0]])
+    assert_array_equal(data.like(write("u,v,x\n1,2,3\n")).y, [[2, 1]])
+    features = Features.from_dict(Features.fit(data, standardize=False).to_dict())
+    assert (features.targets, features.transform([[7]]).tolist()) == (("v", "u"), [[7]])
+    assert prepared({"target": ["y"]}).y.shape == (M,)

@@ -1,11 +1,14 @@
+import csv
+import io
 import subprocess
 import sys
 
 import numpy as np
+import pyarrow.csv
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxml.data import prepare, read_table
+from jaxml.data import arrow, delimited, prepare, read_table
 from jaxml.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("either_reader")
@@ -77,6 +80,9 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(write, form):
         ("0,1,2\n1.5,2.5,3\n4,5,6\n", ("0", "1", "2"), ["1.5", "4"]),
         ("land,2019,2020\nfr,1,2\nde,3,5\n", ("land", "2019", "2020"), ["fr", "de"]),
         (",a,y\n0,1.5,2\n1,2.5,3\n", ("Unnamed: 0", "a", "y"), ["0", "1"]),
+        ('"a" "y"\n"Mazda RX4" 21 6\n"Valiant" 18.1 4\n', ("Unnamed: 0", "a", "y"), ["Mazda RX4", "Valiant"]),
+        ('"a" "y"\n"17" 21 6\n"3" 18.1 4\n"9" 2 5\n', ("Unnamed: 0", "a", "y"), ["17", "3", "9"]),
+        ("a\ty\nMazda\t21\t6\nValiant\t18.1\t4\n", ("Unnamed: 0", "a", "y"), ["Mazda", "Valiant"]),
         ("  a  y\n0  1.5  2\n1  2.5  3\n", ("Unnamed: 0", "a", "y"), ["0", "1"]),
         (
             "car          y\nford torino  2\nvw           3\nfiat 500 l  4\n",
@@ -97,6 +103,7 @@ def test_the_header_is_told_from_the_data(write, text, names, first_column):
     [
         ("", "is empty"),
         ("a,y\n", "no rows"),
+        ("area,price\n91,0,182\n61,6,223\n43,3,86\n", "line 2 .* has 3 cells"),
         ("a,a,y\n1,2,3\n", "more than one column named 'a'"),
         (CLEAN.replace("y\n", "y\nm2,years,,\n", 1), "line 2 .* units"),
         (CLEAN + "Total,,,75\n", "line 152 looks like a row of totals"),
@@ -111,7 +118,7 @@ def test_the_header_is_told_from_the_data(write, text, names, first_column):
         (CLEAN + '12,"3,5",Leeds,1\n', "line 152, column 'age' holds '3,5', but the decimal mark"),
         ("a;y\n2.104;3\n1.600;4\n", "line 2, column 'a' holds '2.104', whose mark could be"),
         (table_text("{} m2,{},{},{}").replace("m2", "ft"), "line 2, column 'size' holds '1000 ft'"),
-        (b"\x81\x8d\x00\xff" * 9, "is not text"),
+        (b"\x81\x8d\x00\xff" * 9, "is a binary file"),
     ],
     ids=lambda value: value[-24:] if isinstance(value, str) else "bytes",
 )
@@ -162,3 +169,24 @@ def test_reading_imports_nothing_heavy(write, copies, allowed):
     path = write(CLEAN + CLEAN.partition("\n")[2] * copies)
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == str(allowed)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("extra", ["", "\n", '7,"two\nlines, or, three\n3,b",1\n', "7,a,1\r8,b,2\n"])
+def test_a_file_of_many_pieces_reads_as_the_csv_module_reads_it(write, monkeypatch, end, extra):
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 0)
+    lines = [f"{i / 8},k{i % 11},{i % 5}{end}" + (extra if i % 100 == 99 else "") for i in range(3000)]
+    text = f"a,b,y{end}" + "".join(lines).rstrip()
+    a, b, y = zip(*filter(None, list(csv.reader(io.StringIO(text, newline="")))[1:]), strict=True)
+    table = read_table(write(text))
+    assert_array_equal([table.numbers("a"), table.numbers("y")], np.array([a, y], float))
+    assert cells_of(table, "b") == list(b)
+
+
+def test_arrow_names_the_column_that_is_not_all_numbers():
+    """`parse_csv` reads the column's number from this message."""
+    options = pyarrow.csv.ConvertOptions(column_types={"b": pyarrow.float64()})
+    with pytest.raises(pyarrow.ArrowInvalid, match=r"^In CSV column #1\b.*to double"):
+        pyarrow.csv.read_csv(io.BytesIO(b"a,b\n1,x\n"), convert_options=options)
+    numbers, words = arrow.parse_csv([b"1,2\n", b"3,x\n"], ",", 2, ".", set(), ())
+    assert (numbers.tolist(), words.values) == ([1, 3], ["2", "x"])

@@ -89,7 +89,7 @@ def test_rare_levels_are_pooled_and_unseen_ones_join_them():
 
 
 def test_without_a_pool_an_unseen_level_is_average_and_not_the_reference():
-    assert_allclose(fit(houses(), features=["town"]).transform({"town": "Oslo"}), [[0, 0]], atol=1e-15)
+    assert_allclose(fit(houses(), features=["town"]).transform({"town": "Oslo"}), [[0, 0, 0]], atol=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_without_a_pool_an_unseen_level_is_average_and_not_the_reference():
         (["Lunch", "Dinner", "Dinner", " dinner.", "Lunch"], ("c=Lunch",)),
         (["AA", "Aa", "aa"], ("c=Aa", "c=aa")),
         (["EU", "NA", "AS"], ("c=EU", "c=NA")),
-        (["Brick", "None", "NA"], ("c=None",)),
+        (["Brick", "None", "NA"], ("c=None", "c=(missing)")),
         ([10, 9, 100], ("c=10", "c=100")),
     ],
 )
@@ -249,10 +249,90 @@ def test_stored_features_come_back_exactly(standardized):
 @pytest.mark.parametrize("junk", [{}, [[]], [math.nan], -1.5])
 def test_damage_to_any_stored_value_is_refused(junk):
     good = fit(houses()).to_dict()
-    damaged = [junk, *({**good, key: junk} for key in good), *({k: good[k] for k in good if k != key} for key in good)]
+    needed = ("inputs", "degree", "mean", "std", "order", "target")
+    damaged = [junk, *({k: good[k] for k in good if k != key} for key in needed)]
+    damaged += [{**good, key: junk} for key in good if (key, junk) != ("conventions", {})]
     damaged += [
         {**good, "inputs": [{**good["inputs"][0], key: junk}, *good["inputs"][1:]]} for key in good["inputs"][0]
     ]
     for stored in damaged:
         with pytest.raises(InputError, match="damaged"):
             Features.from_dict(stored)
+
+
+@pytest.mark.parametrize("case", range(3))
+def test_features_saved_in_format_1_give_the_matrix_that_they_gave(sample, case):
+    """Version 0.1.0 wrote the file: features, rows with missing cells and pooled and unseen levels, and their X."""
+    saved = json.loads(sample("format_1.json").read_text())[case]
+    features = Features.from_dict(saved["features"])
+    for loaded in (features, Features.from_dict(features.to_dict())):
+        assert list(loaded.names) == saved["names"]
+        assert_array_equal(loaded.transform(saved["rows"]), saved["X"])
+
+
+def test_a_missing_cell_in_a_category_is_a_level(sample, least_squares):
+    _, predict = least_squares(sample("na_level.csv"), target="price")
+    assert predict(sample("na_level_new.csv")) == pytest.approx([160], abs=1)
+    assert predict({"area": 80, "garage": ""}) == pytest.approx([160], abs=1)
+
+
+@pytest.mark.parametrize("mark", ["x", "Yes", 1])
+def test_a_column_of_one_mark_or_a_blank_is_a_yes_or_no(least_squares, mark):
+    coefficients, predict = least_squares({"member": [mark, None, None] * 5, "y": [7.5, 2.5, 2.5] * 5}, missing="drop")
+    assert coefficients == pytest.approx({"intercept": 2.5, "member": 5})
+    assert predict({"member": [None, mark, "no"]}) == pytest.approx([2.5, 7.5, 2.5])
+
+
+def test_every_shop_of_a_panel_has_its_own_level(sample, least_squares):
+    table = read_table(sample("panel.csv"))
+    for rows, most in ((np.arange(630), 1), (np.flatnonzero(np.arange(630) % 7 > 1), 1.6)):  # the second has lone rows
+        _, predict = least_squares(table.take(rows), target="sales")
+        assert np.std(predict(table) - table.numbers("sales")) < most
+
+
+def test_an_open_ended_count_is_a_category(sample, least_squares):
+    coefficients, _ = least_squares(sample("threeplus.csv"), target="spend")
+    assert (coefficients["income"], coefficients["kids=3+"]) == pytest.approx((2, 15), abs=0.01)
+
+
+def test_a_gap_in_numbers_has_a_feature_only_if_it_tells_of_the_target(least_squares):
+    rng = np.random.default_rng(0)
+    x, gaps, noise = rng.normal(size=300), rng.random(300) < 0.2, rng.normal(0, 0.01, 300)
+    columns = {"x": np.where(gaps, np.nan, x)}
+    assert list(least_squares(columns | {"y": x + noise})[0]) == ["intercept", "x"]
+    coefficients, predict = least_squares(columns | {"y": np.where(gaps, 9, x) + noise})
+    assert list(coefficients) == ["intercept", "x", "x=(missing)"]
+    assert predict({"x": [None, 2]}) == pytest.approx([9, 2], abs=0.01)
+
+
+def test_rare_levels_are_centred_but_not_divided():
+    frame = pd.DataFrame({"c": ["a", "b"] * 49 + ["c", "c"], "y": np.arange(100) / 2})
+    X = fit(frame).transform(frame)
+    assert_allclose([X[:, 0].std(ddof=1), np.ptp(X[:, 1]), X[:, 1].mean()], [1, 1, 0], atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("x", "name", "shift"),
+    [([0.5, 2, 30, 400], "log(x)", 0), ([0, 2, 30, 400], "log(x+1)", 1), ([0, 0.02, 0.03, 0.4], "log(x+0.01)", 0.01)],
+)
+def test_a_skewed_column_is_replaced_by_its_logarithm(least_squares, x, name, shift):
+    y = 1 + 3 * np.log(np.add(x, shift))
+    coefficients, predict = least_squares({"x": x, "y": y}, log=["X"])
+    assert coefficients == pytest.approx({"intercept": 1, name: 3})
+    assert predict({"x": [7, None]}) == pytest.approx([1 + 3 * np.log(7 + shift), y.mean()])
+
+
+def test_a_zero_that_is_held_out_has_a_logarithm_too():
+    data = prepare(read_table({"x": [1, 2, 3, 0], "y": [0.5, 1, 2, 3]}))
+    features = Features.fit(data.take(slice(3)), log=["x"], standardize=False)
+    assert_allclose(features.transform(data.table).ravel(), np.log1p([1, 2, 3, 0]))
+
+
+def test_what_has_no_logarithm_is_named(least_squares):
+    columns = {"x": [1, 2, 4], "debt": [1, -2, 3], "town": ["a", "b", "a"], "y": [0.5, 1, 2]}
+    with pytest.raises(InputError, match=r"row 2, column 'debt' is -2, which has no logarithm.*features\.log"):
+        least_squares(columns, log=["debt"])
+    with pytest.raises(InputError, match="role of 'town' is 'category'"):
+        least_squares(columns, log=["town"])
+    with pytest.raises(InputError, match=r"row 1, column 'x' is 0.*training data has no zeros"):
+        least_squares(columns, log=["x"], features=["x"])[1]({"x": 0})

@@ -18,11 +18,11 @@ COLUMNS = {
     "garden": [True, False, True, None, True, False],
     "sold": [True, False, False, True, True, False],
 }
-EXPECTED = [[1.5, 1, 0, 1], [3, 2, 1, 0], [3, 2, 0.4, 1], [4.5, 4, 1, 0.6], [2, 2, 0, 1], [4, 1, 0, 0]]
+EXPECTED = [[1.5, 1, 0, 0, 1], [3, 2, 1, 0, 0], [3, 2, 0, 1, 1], [4.5, 4, 1, 0, 0.6], [2, 2, 0, 0, 1], [4, 1, 0, 0, 0]]
 
 
-def saved(path, method):
-    getattr(pd.DataFrame(COLUMNS), method)(path)
+def saved(path, method, **options):
+    getattr(pd.DataFrame(COLUMNS), method)(path, **options)
     return path
 
 
@@ -36,6 +36,17 @@ SOURCES = {
     "arrow": lambda _: pa.table(COLUMNS),
     "csv": lambda folder: saved(folder / "t.CSV", "to_csv"),
     "parquet": lambda folder: saved(folder / "t.parquet", "to_parquet"),
+    **{
+        f"csv.{packed}": lambda folder, packed=packed: saved(folder / f"t.csv.{packed}", "to_csv")
+        for packed in ("gz", "bz2", "xz", "zip")
+    },
+    **{
+        f"json by {orient}": lambda folder, orient=orient: saved(folder / "t.json", "to_json", orient=orient)
+        for orient in ("records", "columns", "split", "table")
+    },
+    "json lines": lambda folder: saved(folder / "t.jsonl.gz", "to_json", orient="records", lines=True),
+    "json named as text": lambda folder: saved(folder / "t.txt", "to_json", orient="records", lines=True),
+    "parquet with no suffix": lambda folder: saved(folder / "t", "to_parquet"),
     "xlsx": lambda folder: saved(folder / "t.xlsx", "to_excel"),
 }
 
@@ -44,10 +55,10 @@ SOURCES = {
 def test_every_source_gives_the_same_features(tmp_path, kind):
     data = prepare(read_table(SOURCES[kind](tmp_path)), target="sold")
     features = Features.fit(data, standardize=False)
-    assert features.names == ("size", "rooms", "town=b", "garden")
+    assert features.names == ("size", "rooms", "town=b", "town=(missing)", "garden")
     assert_allclose(features.transform(data.table), EXPECTED, rtol=1e-15)
     assert_array_equal(data.y, COLUMNS["sold"])
-    assert data.classes == (("False", "True") if kind in ("csv", "xlsx") else (False, True))
+    assert data.classes == (("False", "True") if kind.startswith(("csv", "xlsx")) else (False, True))
 
 
 @pytest.mark.parametrize("as_file", [False, True])
@@ -97,7 +108,9 @@ def test_pickled_arrays_are_refused(tmp_path):
         read_arrays(tmp_path / "a.npz")
 
 
-@pytest.mark.parametrize("suffix", [".mat", ".npz", ".xlsx", ".parquet", ".json"])
+@pytest.mark.parametrize(
+    "suffix", [".mat", ".npz", ".xlsx", ".parquet", ".json", ".npy", ".arff", ".libsvm", ".gz", ".zip"]
+)
 def test_a_file_that_is_not_what_its_name_says_is_refused(write, suffix):
     with pytest.raises(InputError, match=f"bad{suffix}"):
         read_table(write("1,2\n", f"bad{suffix}"))
@@ -162,3 +175,10 @@ def test_taking_rows_copies_no_column_and_remembers_their_lines(write):
     part = table.take([2, 1]).take([1])
     assert part.stored is table.stored
     assert (len(part), part.numbers("a").tolist(), part.place(0)) == (1, [3], "table.csv, line 4")
+
+
+def test_fingerprints_are_those_that_saved_checkpoints_hold(sample, write):
+    large = write("a,b,c,y\n" + "".join(f"{i / 8},k{i % 7},,{'NA' if i % 9 == 0 else i}\n" for i in range(20000)))
+    sources = ["digits", "diabetes", sample("panel.csv"), sample("threeplus.csv"), large]
+    known = ["eebee09d3d7f127e", "e4c287e761e4101f", "35a597ea32597871", "2f65ff22697f3fe0", "5365d3be8ba50bf3"]
+    assert [read_table(source).fingerprint() for source in sources] == known

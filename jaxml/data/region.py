@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from jaxml.data import cells
-from jaxml.data.names import Expected, header_names, name_key
+from jaxml.data.hints import ColumnHints
+from jaxml.data.names import header_names, name_key
 from jaxml.data.table import Column, Table, Text
 from jaxml.errors import InputError, counted
 
@@ -16,6 +17,7 @@ SAMPLE_ROWS = 60  # a header is looked for among this many rows
 class Row(NamedTuple):
     line: int  # where it starts in the file, from 1
     cells: list[str]
+    quoted: bool = False  # whether its line starts with a quote
 
     @property
     def filled(self) -> list[str]:
@@ -33,7 +35,7 @@ class Row(NamedTuple):
         return f"line {self.line} ({', '.join(self.cells)[:60]!r})"
 
 
-class Layout(NamedTuple):
+class TableRegion(NamedTuple):
     """Where the data starts and how wide it is."""
 
     source: str
@@ -65,37 +67,34 @@ class Layout(NamedTuple):
         if notes is not None and (inside := [line for line in bare if line < last]):
             notes.append(f"Skipped {counted(len(inside), 'empty row')} of {self.source}, from line {inside[0]}.")
 
-    def names(self, expected: Expected) -> tuple[str, ...]:
+    def names(self, hints: ColumnHints) -> tuple[str, ...]:
         if self.header is None:
-            return expected.names_for(self.width, self.source)
+            return hints.names_for(self.width, self.source)
         return header_names(self.header, self.source)
 
-    def table(
-        self, columns: dict[str, Column], expected: Expected, decimal: str, line_of: Callable[[int], int]
-    ) -> Table:
-        named = self.header is None and bool(expected.orders)
-        return Table(self.source, columns, self.header is not None, named, decimal, line_of, notes=tuple(self.notes))
+    def table(self, columns: list[Column], hints: ColumnHints, decimal: str, line_of: Callable[[int], int]) -> Table:
+        if not columns:
+            raise InputError(f"{self.source} has a header but no rows of data. Give one row for each example.")
+        stored = dict(zip(self.names(hints), columns, strict=True))
+        named = self.header is None and bool(hints.orders)
+        return Table(self.source, stored, self.header is not None, named, decimal, line_of, notes=tuple(self.notes))
 
 
-def table_of_rows(source: str, rows: Sequence[Row], expected: Expected, separator: str | None) -> Table:
-    """The table that some rows of text hold. They come from a sheet if there is no separator."""
-    layout = find_layout(source, rows, expected)
-    body = list(layout.body(rows, layout.notes))
-    names = layout.names(expected)
-    as_text = expected.text_among(names)
+def table_of_rows(source: str, rows: Sequence[Row], hints: ColumnHints, decimal_of: Callable[..., str]) -> Table:
+    """The table that some rows of text hold. `decimal_of` gives the decimal mark from a sample of the cells."""
+    region = find_region(source, rows, hints)
+    body = list(region.body(rows, region.notes))
     texts = [Text.of(column) for column in zip(*(row.cells for row in body), strict=True)]
-    sample = (cell for text in texts for cell in text.values[:200])
-    decimal = cells.decimal_mark(sample, separator) if separator else "."
-    columns = {name: text if name in as_text else text.typed(decimal) for name, text in zip(names, texts, strict=True)}
-    return layout.table(columns, expected, decimal, [row.line for row in body].__getitem__)
+    decimal = decimal_of(cell for text in texts for cell in text.values[:200])
+    return region.table(list(texts), hints, decimal, [row.line for row in body].__getitem__)
 
 
-def find_layout(source: str, rows: Sequence[Row], expected: Expected) -> Layout:
-    """The layout that the first rows of a file show."""
+def find_region(source: str, rows: Sequence[Row], hints: ColumnHints) -> TableRegion:
+    """The region that the first rows of a file show."""
     rows = [row for row in rows if not row.is_empty]
     if not rows:
         raise InputError(f"{source} is empty. Give a table with one row for each example.")
-    sample = rows[:SAMPLE_ROWS]
+    sample = [row._replace(cells=hints.with_usual_marks(row.cells)) for row in rows[:SAMPLE_ROWS]]
     lower = sample[len(sample) // 2 :]  # surely below any title
     lower = [row for row in lower if not row.is_comment] or lower
     length = Counter(len(row.cells) for row in reversed(lower)).most_common(1)[0][0]
@@ -103,22 +102,22 @@ def find_layout(source: str, rows: Sequence[Row], expected: Expected) -> Layout:
     numeric = [i for i, column in enumerate(columns) if _is_numeric(column)]
     width = max(_used_width(row.cells) for row in rows if len(row.cells) == length)
 
-    at = _find_header(sample, numeric, width, expected)
+    at = _find_header(sample, numeric, width, hints)
     if at is None:
-        return _without_header(source, sample, width, length, expected)
+        return _without_header(source, sample, width, length, hints)
     if at + 1 == len(rows):
         raise InputError(f"{source} has a header but no rows of data. Give one row for each example.")
-    if len(numeric) > 1 and _names_numbers(rows[at + 1].cells, numeric):
+    if len(numeric) > 1 and _names_numbers(hints.with_usual_marks(rows[at + 1].cells), numeric):
         raise InputError(
             f"{source}, {rows[at + 1]} has text where the rows below have numbers, like a row of units or a second "
             "header. Delete that line, so that one row of names is above the data."
         )
-    header = _header_cells(sample[at], sample[at + 1 :], width)
+    header = _header_cells(rows[at], sample[at + 1 :], width)
     first_line = sample[at].line + 1 if len(header) == 1 else rows[at + 1].line  # a lone cell may be empty
-    return Layout(source, header, first_line, len(header), _skipped(sample[:at]))
+    return TableRegion(source, header, first_line, len(header), _skipped(sample[:at]))
 
 
-def _without_header(source: str, sample: list[Row], width: int, length: int, expected: Expected) -> Layout:
+def _without_header(source: str, sample: list[Row], width: int, length: int, hints: ColumnHints) -> TableRegion:
     """Rows have `length` cells, and none has anything after the first `width`."""
     firsts = Counter(row.cells[0] for row in sample)
 
@@ -128,10 +127,10 @@ def _without_header(source: str, sample: list[Row], width: int, length: int, exp
 
     start = next((i for i, row in enumerate(sample) if not is_title(row)), 0)
     notes = _skipped(sample[:start])
-    if width < length and not expected.orders:
+    if width < length and not hints.orders:
         notes.append(f"Ignored the empty column at the end of {source}.")
-    width = min((len(order) for order in expected.orders if width <= len(order) <= length), default=width)
-    return Layout(source, None, sample[start].line, width, notes)
+    width = min((len(order) for order in hints.orders if width <= len(order) <= length), default=width)
+    return TableRegion(source, None, sample[start].line, width, notes)
 
 
 def _skipped(titles: list[Row]) -> list[str]:
@@ -147,15 +146,15 @@ def _used_width(row: Sequence[str]) -> int:
     return next((i for i in range(len(row), 0, -1) if row[i - 1].strip()), 0)
 
 
-def _find_header(sample: list[Row], numeric: list[int], width: int, expected: Expected) -> int | None:
+def _find_header(sample: list[Row], numeric: list[int], width: int, hints: ColumnHints) -> int | None:
     """Which row names the columns: the fullest row of names above the first row of data."""
-    known = {name_key(name) for order in expected.orders for name in order if cells.is_word(name)}
+    known = {name_key(name) for order in hints.orders for name in order if cells.is_word(name)}
     candidates: list[int] = []
     for i, row in enumerate(sample):
         names = _without_comment_mark(row.cells)
         if not _is_full(row, width):
             continue
-        if known and len(known.intersection(map(name_key, names))) >= min(2, len(expected.orders[-1])):
+        if known and len(known.intersection(map(name_key, names))) >= min(2, len(hints.orders[-1])):
             return i
         if not numeric:
             return None if _is_like(names, sample[i + 1 :]) or (known and len(sample) == 1) else i
@@ -205,8 +204,14 @@ def _without_comment_mark(names: list[str]) -> list[str]:
 
 def _header_cells(header: Row, below: Sequence[Row], width: int) -> list[str]:
     names = _without_comment_mark(header.cells)
-    if len(names) == width - 1 and any(
-        all(row.cells[0] == str(i) for i, row in enumerate(below, start)) for start in (0, 1)
-    ):
-        return ["", *names]  # R and pandas give the row numbers no name
+    if len(names) == width - 1 and _have_row_names(below):
+        return ["", *names]
     return names[: max(width, _used_width(names))]
+
+
+def _have_row_names(rows: Sequence[Row]) -> bool:
+    """Whether rows start with the numbers or names that R and pandas write, with no name above them."""
+    firsts = [row.cells[0] for row in rows]
+    if any(firsts == [str(start + i) for i in range(len(rows))] for start in (0, 1)):
+        return True
+    return len(set(firsts)) == len(rows) and all(row.quoted or cells.is_word(row.cells[0]) for row in rows)

@@ -1,11 +1,14 @@
-"""Files of named arrays: MATLAB's .mat and NumPy's .npz."""
+"""Files of arrays: MATLAB's .mat, and NumPy's .npz and .npy."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from jaxml.data.frames import column_of
+from jaxml.data import files, limits
+from jaxml.data.frames import column_of, table_in_memory
 from jaxml.data.names import match, numbered
 from jaxml.data.table import Table
 from jaxml.errors import InputError, listed
@@ -18,56 +21,54 @@ def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
     path = Path(path)
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path.name} is not a file of arrays. Give a .mat or .npz file.")
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check its name and folder.")
-    load, advice = (_mat, "save -v7") if path.suffix.lower() == ".mat" else (_npz, "numpy.savez, with no objects")
-    try:
-        return load(path)
-    except Exception as error:  # a damaged file raises nearly anything in these readers
-        raise InputError(f"{path.name} cannot be read ({error}). Write it again with {advice}.") from None
+    data, _ = files.contents(path)
+    with files.naming_damage(path.name, path.suffix.lower()):
+        return named_arrays(path.name, data, path.suffix.lower())
 
 
-def _mat(path: Path) -> dict[str, np.ndarray]:
-    from scipy.io import loadmat
+def named_arrays(source: str, data: Any, suffix: str) -> dict[str, np.ndarray]:
+    if suffix == ".npz":
+        files.require_room_to_unzip(source, data)
+        return dict(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False))
+    from scipy.io import loadmat, whosmat
 
-    arrays = {name: value for name, value in loadmat(path).items() if not name.startswith("__")}
+    limits.require_room(source, sum(8 * np.prod(shape, dtype=float) for _, shape, _ in whosmat(io.BytesIO(data))))
+    arrays = {name: value for name, value in loadmat(io.BytesIO(data)).items() if not name.startswith("__")}
     return {name: value.toarray() if hasattr(value, "toarray") else value for name, value in arrays.items()}
 
 
-def _npz(path: Path) -> dict[str, np.ndarray]:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        return dict(archive)
+def read_npy(source: str, data: Any) -> Table:
+    return table_in_memory(np.lib.format.read_array(io.BytesIO(data), allow_pickle=False), source)
 
 
-def table_of_arrays(path: Path, variables: Sequence[str] | None) -> Table:
+def table_of_arrays(source: str, arrays: dict[str, np.ndarray], variables: Sequence[str] | None) -> Table:
     """Columns x1..xn and y from the features and the target, which are X and y unless `variables` says otherwise."""
-    arrays = read_arrays(path)
     if variables is None:
         variables = [name for name in ("X", "y") if name == "X" or match(name, arrays)]
     if isinstance(variables, str) or len(variables) not in (1, 2):
         raise InputError(f"`variables` names the features and the target, such as ('X', 'y'), but is {variables!r}.")
-    X, *target = (_pick(arrays, name, path) for name in variables)
+    X, *target = (_pick(arrays, name, source) for name in variables)
     columns = dict(zip(numbered(X.shape[1]), map(column_of, X.T.copy()), strict=True))
     for y in target:
         if y.shape not in ((len(X), 1), (1, len(X))):
             raise InputError(
-                f"In {path.name}, {variables[0]} has {len(X)} rows but {variables[1]} has shape {y.shape}. "
+                f"In {source}, {variables[0]} has {len(X)} rows but {variables[1]} has shape {y.shape}. "
                 "Give one row of features and one target value for each example."
             )
         columns["y"] = column_of(y.ravel())
-    return Table(path.name, columns, has_header=False)
+    return Table(source, columns, has_header=False)
 
 
-def _pick(arrays: dict[str, np.ndarray], name: str, path: Path) -> np.ndarray:
+def _pick(arrays: dict[str, np.ndarray], name: str, source: str) -> np.ndarray:
     if (found := match(name, arrays)) is None:
         raise InputError(
-            f"{path.name} has no array {name!r}; it holds {listed(list(arrays)) or 'none'}. "
-            f"Name the features and the target, as in '{path.name}:Xval,yval'."
+            f"{source} has no array {name!r}; it holds {listed(list(arrays)) or 'none'}. "
+            f"Name the features and the target, as in '{source}:Xval,yval'."
         )
     array = arrays[found]
     if array.ndim not in (1, 2) or not array.size or array.dtype.kind not in "biufUS":
         raise InputError(
-            f"In {path.name}, {found} has shape {array.shape} and type {array.dtype}. "
+            f"In {source}, {found} has shape {array.shape} and type {array.dtype}. "
             "Give a plain matrix with one row for each example."
         )
     return array.reshape(len(array), -1)
