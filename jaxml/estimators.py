@@ -96,7 +96,7 @@ class _Estimator(BaseEstimator):
         if not folds and is_asked_for:
             raise ValueError(f"l2='auto' needs at least {rule.FEWEST_ROWS} different rows, to hold some out.")
         if not folds or (not is_asked_for and _are_ample(model, X, y, settings.get("classes"))):
-            return {"l2": settings["l2"] or 0.0}
+            return {"l2": rule.SLIGHT_L2 if not folds else 0.0} if settings["l2"] is None else {}
         chosen, best = {}, None
         if settings["l2"] is None or is_asked_for:
             best = over_folds(model, folds, **rule.trial_of_penalties(model, settings)).best

@@ -1,6 +1,6 @@
 """The choices that a config leaves to jaxml, each made by the one rule of `training.selection.rule`."""
 
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,13 @@ from jaxml.errors import InputError
 from jaxml.experiment.held_out import HeldOut
 from jaxml.experiment.notices import PenalisedForLackOfOptimum
 from jaxml.experiment.set_up import Experiment
-from jaxml.models.structure import CONVEX
+from jaxml.models.structure import FLEXIBLE
 from jaxml.notice import Notice
 from jaxml.settings import groups_by
 from jaxml.training import Monitor, Result, Run
 from jaxml.training.grid import AUTO
 from jaxml.training.inputs import training_data
-from jaxml.training.notices import DigitsLost, Separable
+from jaxml.training.notices import DigitsLost, Separable, Unverified
 from jaxml.training.options import Options
 from jaxml.training.selection import penalty, rule
 from jaxml.training.selection.folds import over_folds
@@ -35,23 +35,19 @@ class Penalty(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-@dataclass
 class Trials:
     """One experiment's fits that are made in order to choose, and not to be shown as its runs."""
 
-    experiment: Experiment
-    monitor: Monitor
-    _optima: dict[float, Result] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        experiment = self.experiment
+    def __init__(self, experiment: Experiment, monitor: Monitor) -> None:
+        self.experiment, self.is_flexible = experiment, FLEXIBLE in experiment.model.structure
+        self._optima: dict[float, Result] = {}
         self.held_out, self.model, self.stated = (
             HeldOut(experiment, as_asked=False),
             experiment.model,
             experiment.keywords,
         )
         self.common = {name: self.stated[name] for name in rule.OF_ANY_FIT if name in self.stated} | {
-            "monitor": self.monitor
+            "monitor": monitor
         }
         self.has_stated_rate = not isinstance(self.stated.get("learning_rate", AUTO), str)
         train = experiment.train
@@ -73,47 +69,57 @@ class Trials:
 
     def penalty(self) -> Penalty | None:
         """None if λ is not jaxml's to choose. A stated rate or start describes one descent, which is taken literally."""
-        is_asked_for = isinstance(self.stated.get("l2"), str)
-        is_literal = self.has_stated_rate or any(name in self.stated for name in ("l2", "l1", "weight_decay", "init"))
-        if is_literal and not is_asked_for:
+        if isinstance(self.stated.get("l2"), str):
+            return self._tuned
+        if self.has_stated_rate or any(name in self.stated for name in ("l2", "l1", "weight_decay", "init")):
             return None
-        is_convex = CONVEX in self.model.structure
-        if not is_asked_for and self.are_ample and (not is_convex or self.optimum(0).status[0] == "converged"):
+        return self._by_the_rule
+
+    @cached_property
+    def _tuned(self) -> Penalty:
+        trial = self.on_held_out(**rule.trial_of_penalties(self.model, self.stated | self.common))
+        if trial.incomparable() or not np.isfinite(trial.rank_by).any():
+            raise InputError("The held-out runs for l2 cannot be ranked. Give l2 a value, or hyper one value each.")
+        return Penalty(trial.best.l2, False, "held-out rows chose it", trial, trial.best)
+
+    @cached_property
+    def _by_the_rule(self) -> Penalty:
+        if any(isinstance(value, list | np.ndarray) for value in self.stated.get("hyper", {}).values()):
+            return Penalty(0, True, "no one penalty suits every value of hyper")
+        if self.are_ample and (self.is_flexible or self._has_optimum(0)):
             return Penalty(0, True, "with so many rows for each parameter, a penalty could gain nothing")
+        if not self.can_hold_out:
+            return self._without_a_trial("there are too few rows to hold any out")
         try:
-            if not (self.can_hold_out or is_asked_for):
-                raise InputError("there are too few rows to hold any out")
-            trial = self.on_held_out(**rule.trial_of_penalties(self.model, self.stated | self.common))
-            if trial.incomparable() or not np.isfinite(trial.rank_by).any():
-                raise InputError("the held-out runs could not be ranked")
+            tuned = self._tuned
         except InputError as error:  # such as a fold whose rows are all alike
-            if is_asked_for:
-                raise
-            return self._without_a_trial(str(error).rstrip("."), is_convex)
-        tuned = Penalty(trial.best.l2, False, "held-out rows chose it", trial, trial.best)
-        return tuned if is_asked_for or not is_convex else self._plain_unless_beaten(tuned, trial)
-
-    def _plain_unless_beaten(self, tuned: Penalty, trial: Result) -> Penalty:
-        weights, errors = self.held_out.rows.weights, self.held_out.errors(trial.best)
+            return self._without_a_trial(f"the folds failed ({str(error).rstrip('.')})")
+        if self.is_flexible:
+            return tuned
+        assert tuned.trial is not None and tuned.run is not None
         preferred = tuned._replace(why="held-out rows clearly prefer it to 0")
-        if rule.clearly_better(errors, self.held_out.errors(trial[0]), weights):
+        if self.held_out.clearly_prefer(tuned.run, tuned.trial[0]):
             return preferred  # the least penalty that was tried is already too little
-        plain = self.optimum(0)
-        if plain.status[0] != "converged":
-            return self._for_lack_of_optimum(plain, tuned)
-        run = self.on_held_out(**self.common)[0]
-        if rule.clearly_better(errors, self.held_out.errors(run), weights):
+        if not self._has_optimum(0):
+            return self._for_lack_of_optimum(self.optimum(0), tuned)
+        plain = self.on_held_out(**self.common)[0]
+        if self.held_out.clearly_prefer(tuned.run, plain):
             return preferred
-        return Penalty(0, True, "held-out rows do not clearly prefer a penalty", None, run)
+        return Penalty(0, True, "held-out rows do not clearly prefer a penalty", None, plain)
 
-    def _without_a_trial(self, cause: str, is_convex: bool) -> Penalty:
-        if not is_convex or (plain := self.optimum(0)).status[0] == "converged":
-            return Penalty(0, True, f"no penalty was tried, because {cause[0].lower()}{cause[1:]}")
-        experiment = self.experiment
-        data = training_data(
-            self.model, experiment.X, experiment.y, experiment.train.weights, None, Options.of(self.common)
-        )
-        return self._for_lack_of_optimum(plain, Penalty(penalty.typical(data)[0], False, f"a mild one, as {cause}"))
+    def _has_optimum(self, l2: float) -> bool:
+        """A solver that merely stops short, as it may on a loss with a kink, is no reason for a penalty."""
+        return not any(isinstance(notice, Separable | DigitsLost | Unverified) for notice in self.optimum(l2).notices)
+
+    def _without_a_trial(self, cause: str) -> Penalty:
+        if self.is_flexible:
+            return Penalty(rule.SLIGHT_L2, False, f"a slight one, as {cause}")
+        if self._has_optimum(0):
+            return Penalty(0, True, f"no penalty was tried, as {cause}")
+        experiment, options = self.experiment, Options.of(self.common)
+        data = training_data(self.model, experiment.X, experiment.y, experiment.train.weights, None, options)
+        mild = Penalty(penalty.typical(data)[0], False, f"a mild one, as {cause}")
+        return self._for_lack_of_optimum(self.optimum(0), mild)
 
     def _for_lack_of_optimum(self, plain: Result, instead: Penalty) -> Penalty:
         notices: list[Notice] = [notice for notice in plain.notices if isinstance(notice, DigitsLost)]
@@ -121,6 +127,13 @@ class Trials:
             if isinstance(notice, Separable):
                 notices.append(PenalisedForLackOfOptimum(notice.columns, instead.l2))
         return instead._replace(why=f"{instead.why}, and 0 gives no optimum", notices=tuple(notices))
+
+    def may_overfit(self, l2: float) -> bool:
+        """Whether a run can be the worse for getting nearer to the optimum at this λ."""
+        if self.is_flexible:
+            return not self.are_ample
+        by_rule = self._by_the_rule
+        return not by_rule.is_plain and l2 < by_rule.l2
 
     def rate(self, result: Result, keywords: dict[str, Any], outright: bool) -> tuple[int, Run, bool]:
         """Of the runs that differ from the one of lowest cost only in their rate, the one to use.
@@ -131,16 +144,13 @@ class Trials:
         (alike,) = (group for group in groups_by(result.settings, others) if lowest.index in group)
         alike = alike[np.isfinite(result.rank_by[alike])]
         rates = result.learning_rate[alike]
-        # A rate at the edge of stability on all rows may be past it on a fold, so one just below it is tried too.
-        wanted = [
-            lowest.learning_rate,
-            0.8 * lowest.learning_rate,
-            *np.geomspace(rates.min(), lowest.learning_rate, TRIAL_RATES),
-        ]
-        picked = alike[np.unique(np.abs(np.log(rates[:, None] / wanted)).argmin(axis=0))]
+        # A rate at the edge of stability on all rows may be past it on a fold, so some just below it are tried too.
+        wanted = [share * lowest.learning_rate for share in (1, 0.8, 0.3)]
+        if self.may_overfit(lowest.l2):
+            wanted += list(np.geomspace(rates.min(), lowest.learning_rate, TRIAL_RATES))
+        picked = alike[np.unique(np.abs(np.log(rates[:, None] / np.array(wanted))).argmin(axis=0))]
         trial = self.on_held_out(**keywords | {"learning_rate": result.learning_rate[picked]})
         plain = trial[int(np.where(np.isfinite(trial.rank_by), trial.cost, np.inf).argmin())]
-        errors = (self.held_out.errors(run) for run in (trial.best, plain))
-        if outright or rule.clearly_better(*errors, self.held_out.rows.weights):
+        if outright or self.held_out.clearly_prefer(trial.best, plain):
             return int(picked[trial.best.index]), trial.best, True
         return lowest.index, plain, False

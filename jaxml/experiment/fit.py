@@ -248,13 +248,10 @@ class _Study:
         assert self.findings is not None
         result, trials = self.findings.result, entry.trials
         is_ours = self.shared.request.folder is None or not trials.has_stated_rate
-        is_safe = trials.are_ample and not result.separable
-        has_choice = (
-            result.validation_loss is None
-            and "learning_rate" in result.varying()
-            and not np.isnan(result.best.learning_rate)
-        )
-        return is_ours and has_choice and trials.can_hold_out and not is_safe and self.shared.init is None
+        has_choice = result.validation_loss is None and "learning_rate" in result.varying()
+        if not (is_ours and has_choice and trials.can_hold_out) or np.isnan(result.best.learning_rate):
+            return False
+        return self.shared.init is None and (trials.may_overfit(result.best.l2) or self._wants_an_estimate(entry))
 
     def _try_rates(self, entry: _Entry, outright: bool) -> tuple[Run, Run | None, bool]:
         findings = self.findings
@@ -269,7 +266,7 @@ class _Study:
             return result.best, None, False
         findings.chosen = index
         if by_trial:
-            findings.selected_by = held_out_run and "cross-validated loss"
+            findings.selected_by = "cross-validated loss"
         return self._refit(entry, held_out_run) if stopping else result[index], held_out_run, by_trial
 
     def _keep(self, entry: _Entry, run: Run) -> None:

@@ -10,7 +10,9 @@ from jaxml import data
 from jaxml.data import Dataset
 from jaxml.experiment.encoding import Encoding
 from jaxml.experiment.set_up import Experiment
+from jaxml.models import calls
 from jaxml.training import Fold, Run
+from jaxml.training.class_weight import class_factors
 from jaxml.training.selection import rule
 
 KEPT_NUMBERS = 50_000_000  # the arrays of folds with fewer numbers than this, in all, are built only once
@@ -77,37 +79,50 @@ class HeldOut(Sequence[Fold]):
     def _places(self) -> np.ndarray:
         return np.concatenate([held for _, held in self.splits])
 
-    def fold_answers(self, run: Run) -> list[np.ndarray]:
-        """For each fold's held-out rows, the answers of a run that did not train on them, before any log is undone."""
+    def answers(self, run: Run) -> np.ndarray:
+        """For each of `rows`, the answer of a fit that did not train on it, before any logarithm is undone."""
+        answers = np.concatenate(self._answers_by_fold(run))
+        return answers if self.shared.validation is not None else answers[np.argsort(self._places)]
+
+    def mean_errors(self, run: Run) -> np.ndarray:
+        """For each fold, a held-out loss by which any two models of this target can be compared."""
+        means = []
+        with np.errstate(all="ignore"):
+            for index, answers in enumerate(self._answers_by_fold(run)):
+                rows = self._held(index)
+                errors = run.model.rules.errors(answers, self.shared.target_log.forward(rows.y))
+                means.append(np.average(errors, weights=rows.weights))
+        return np.array(means)
+
+    def clearly_prefer(self, tuned: Run, plain: Run) -> bool:
+        """Of two runs of this experiment's own model."""
+        held = [self._held_arrays(index) for index in range(len(self))]
+        weights = np.concatenate([np.ones(len(y)) if w is None else w for _, y, w in held])
+        if wanted := self.experiment.keywords.get("class_weight"):
+            train, labels = self.shared.train, np.concatenate([y for _, y, _ in held]).astype(int)
+            weights = (
+                weights * class_factors(wanted, train.y, train.weights, np.arange(len(train.classes or ())))[labels]
+            )
+
+        def losses(run: Run) -> np.ndarray:
+            if run.status == "diverged":
+                return np.full(len(weights), np.inf)
+            pairs = zip(run.fold_params, held, strict=True)
+            return np.concatenate([calls.losses(run.model, params, X, y) for params, (X, y, _) in pairs])
+
+        return rule.clearly_better(losses(tuned), losses(plain), weights)
+
+    def _answers_by_fold(self, run: Run) -> list[np.ndarray]:
         return [
-            run.model.answers(self.encoding(index).in_target_units(params), self._held_X(index))
+            run.model.answers(self.encoding(index).in_target_units(params), self._held_arrays(index)[0])
             for index, params in enumerate(run.fold_params)
         ]
 
-    def _held_X(self, index: int) -> Any:
-        if index in self._folds or self.shared.validation is not None:
-            return self[index].validation[0]
-        return self.encoding(index).features.transform(self.shared.train.take(self.splits[index][1]).table)
+    def _held(self, index: int) -> Dataset:
+        return self.shared.validation or self.shared.train.take(self.splits[index][1])
 
-    def answers(self, run: Run) -> np.ndarray:
-        """The same for `rows`, all together."""
-        answers = np.concatenate(self.fold_answers(run))
-        return answers if self.shared.validation is not None else answers[np.argsort(self._places)]
-
-    def errors(self, run: Run) -> np.ndarray:
-        """A number for each of `rows`, by which any two models of this target can be compared."""
-        if run.status == "diverged":
-            return np.full(len(self.rows), np.inf)
-        with np.errstate(all="ignore"):
-            return run.model.rules.errors(self.answers(run), self.shared.target_log.forward(self.rows.y))
-
-    def mean_errors(self, run: Run) -> np.ndarray:
-        """The mean of `errors` on each fold."""
-        errors, weights = self.errors(run), np.ones(len(self.rows)) if self.rows.weights is None else self.rows.weights
-        if self.shared.validation is not None:
-            return np.array([np.average(errors, weights=weights)])
-        places = [np.searchsorted(np.sort(self._places), held) for _, held in self.splits]
-        return np.array([np.average(errors[rows], weights=weights[rows]) for rows in places])
+    def _held_arrays(self, index: int) -> tuple:
+        return self._folds[index].validation if index in self._folds else self.encoding(index).arrays(self._held(index))
 
 
 def _with_known_classes(y: np.ndarray, fit: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

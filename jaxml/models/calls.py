@@ -46,8 +46,14 @@ def cost(model: Model, params: Params, X: Any, y: Any, l2: Any, weights: Any) ->
     params, hyper, X, y, w = args = _checked(model, params, X, y, l2, weights)
     if arrays.is_traced(args) or not (model.has_linear_scores and RIDGE in model.structure):
         return _call(objective, model, *args)
-    losses = _by_blocks(_losses, model, (hyper,), host_scores(params, X), y)
-    return form_cost(w @ losses, ridge(params.astype(np.float64)), hyper["l2"], w.sum(dtype=np.float64))
+    return form_cost(w @ losses(model, params, X, y), ridge(params.astype(np.float64)), hyper["l2"], w.sum(dtype=float))
+
+
+def losses(model: Model, params: Params, X: Any, y: np.ndarray) -> np.ndarray:
+    """Each row's loss, for arrays that are known to fit."""
+    if model.has_linear_scores:
+        return _by_blocks(_losses_of_scores, model, (_hyper(model),), host_scores(params, X), y)
+    return _by_blocks(_losses_of_rows, model, (params, _hyper(model)), X, y)
 
 
 def on_all_rows(function: Callable, model: Model, params: Params, X: Any, y: Any, l2: Any, weights: Any) -> Any:
@@ -63,8 +69,12 @@ def answers(model: Model, params: Params, X: Any) -> Any:
     return _by_blocks(_answers_to_rows, model, (params, hyper), X)
 
 
-def _losses(model: Model, hyper: Hyper, z: Array, y: Array) -> Array:
+def _losses_of_scores(model: Model, hyper: Hyper, z: Array, y: Array) -> Array:
     return model.losses(z, y, hyper)
+
+
+def _losses_of_rows(model: Model, params: Params, hyper: Hyper, X: Array, y: Array) -> Array:
+    return model.losses(model.part("scores", hyper, params, X), y, hyper)
 
 
 def _answers_to_scores(model: Model, hyper: Hyper, z: Array) -> Array:

@@ -15,6 +15,7 @@ from jaxml.models.model import Model
 from jaxml.models.parts import Params, squared_error
 from jaxml.models.penalty import half_sum_of_squared_weights
 from jaxml.models.softmax_regression import negative_log_likelihood
+from jaxml.models.structure import FLEXIBLE, declares
 from jaxml.models.tasks import TaskName
 
 Apply = Callable[[Params, Array, Array | None], Array]  # with a key in training, and None otherwise
@@ -158,4 +159,4 @@ def _model(name: str, apply: Apply, start: Start, is_random: bool, task: TaskNam
 
     defaults = {"loss": _LOSSES.get(task), "penalty": half_sum_of_squared_weights, "name": name}
     plain = scores if is_random else lambda params, X: scores(params, X)
-    return Model(scores=plain, init=init, task=task, **defaults | parts)  # type: ignore[arg-type]
+    return Model(scores=declares(FLEXIBLE)(plain), init=init, task=task, **defaults | parts)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """What a part of a model can declare about itself. Training picks its solvers and fast paths by these words alone."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from jaxml.errors import InputError, suggestion
@@ -13,8 +14,9 @@ RIDGE = "ridge"  # the penalty is ½·Σθ², without the intercept
 QUADRATIC = "quadratic"  # the loss is ½·(z − y)²
 SMOOTH = "smooth"  # the loss has two continuous derivatives
 LOG_LOSS = "log loss"  # the loss is −log P(y), so it falls for ever on classes that can be separated
+FLEXIBLE = "flexible"  # the scores can fit any rows, as a network's can, so the lowest cost is no answer to aim for
 CONVEX = "convex"  # J has no local minimum but the optimum; a model says so with convex=True
-WORDS = (LINEAR, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS)
+WORDS = (LINEAR, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS)
 
 
 def declares(*words: str) -> Callable[[Function], Function]:
@@ -36,7 +38,7 @@ def declares(*words: str) -> Callable[[Function], Function]:
 
 
 def declared_by(function: Any) -> frozenset[str]:
-    return getattr(function, "structure", frozenset())
+    return getattr(function.func if isinstance(function, partial) else function, "structure", frozenset())
 
 
 def takes(*settings: Setting) -> Callable[[Function], Function]:

@@ -11,12 +11,12 @@ from jaxml.errors import InputError, listed
 from jaxml.training.rows import HeldRows
 
 
-def class_factors(wanted: Any, rows: HeldRows, classes: np.ndarray | None) -> np.ndarray:
+def class_factors(wanted: Any, y: np.ndarray, w: np.ndarray | None, classes: np.ndarray | None) -> np.ndarray:
     """What each class's weights are multiplied by. "balanced" gives every class the same total, and keeps the sum."""
     if classes is None:
         raise InputError("class_weight is for a classifier, but this is a regression. Leave it out.")
     if isinstance(wanted, str) and wanted == "balanced":
-        totals = np.bincount(rows.y.astype(int), rows.w, len(classes))
+        totals = np.bincount(y.astype(int), w, len(classes))
         return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.ones(len(totals)), where=totals > 0)
     if not isinstance(wanted, Mapping) or not all(
         isinstance(w, Real) and 0 < float(w) < np.inf for w in wanted.values()

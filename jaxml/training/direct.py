@@ -13,6 +13,8 @@ from jaxml.training.monitor import Interrupted, Progress, Snapshot
 from jaxml.training.result import Execution, Result
 from jaxml.training.solver import DirectSolver, End, Point
 
+SECONDS_BETWEEN_NEWS = 0.5  # the monitor hears of each run's end, and of a slow run's steps
+
 
 def solve(solver: DirectSolver, data: TrainingData, grid: Grid) -> Result:
     began, monitor, keeps_all = time.perf_counter(), data.options.monitor, data.options.keep_params
@@ -28,7 +30,7 @@ def solve(solver: DirectSolver, data: TrainingData, grid: Grid) -> Result:
         at_optimum = np.array([ends[run].at_optimum for run in range(len(ways))])
         return [grid.values()["l2"], np.array(record), at_optimum, np.array([way[-1].params for way in ways])]
 
-    solving = solver.solve(data, grid)
+    solving, due = solver.solve(data, grid), began + SECONDS_BETWEEN_NEWS
     try:
         for run, news in () if ends else solving:
             way = ways[run]
@@ -38,6 +40,9 @@ def solve(solver: DirectSolver, data: TrainingData, grid: Grid) -> Result:
                 if way and not keeps_all:
                     way[-1] = way[-1]._replace(params=None)
                 way.append(news)
+            if isinstance(news, Point) and time.perf_counter() < due:
+                continue
+            due = time.perf_counter() + SECONDS_BETWEEN_NEWS
             monitor.update(Progress(len(way) - 1, grid.steps, len(ways) - len(ends), len(ways), finished))
     except KeyboardInterrupt:
         if not any(ways):

@@ -152,7 +152,7 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
     rows, columns = _checked(model, X, y, weights, ""), list(X.columns) if hasattr(X, "columns") else None
     classes = _classes(model, rows, options.classes) if model.rules.has_classes else None
     rows, held_out = rows if classes is None else rows.encoded(classes, "y"), None
-    factors = None if options.class_weight is None else class_factors(options.class_weight, rows, classes)
+    factors = None if options.class_weight is None else class_factors(options.class_weight, rows.y, rows.w, classes)
     rows = rows if factors is None else weighted(rows, factors)
     if validation is not None:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):

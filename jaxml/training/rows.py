@@ -63,7 +63,7 @@ class HeldRows:
     def on_host(self, some: Any = slice(None)) -> Rows:
         """Some of the rows, as arrays that NumPy can read."""
         whole = Rows(self.X, self.y, self.w)
-        return whole if some == slice(None) else Rows(*(part[some] for part in whole))
+        return whole if isinstance(some, slice) and some == slice(None) else Rows(*(part[some] for part in whole))
 
     def weight(self) -> float:
         return float(self.w.sum())
@@ -122,7 +122,8 @@ class HeldRows:
     def _table(self, block: slice) -> np.ndarray:
         count, n = block.stop - block.start, self.features
         table = np.empty((count, n + prod(self.y.shape[1:])))
-        table[:, :n], table[:, n:] = self.X[block].reshape(count, n), self.y[block].reshape(count, -1)
+        X = self.X[block].toarray() if arrays.is_sparse(self.X) else self.X[block]
+        table[:, :n], table[:, n:] = X.reshape(count, n), self.y[block].reshape(count, -1)
         return table
 
     def _weights(self, block: slice) -> np.ndarray | None:

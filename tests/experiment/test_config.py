@@ -18,7 +18,7 @@ from jaxml.experiment.config import read_request
         ("train.alpha=0.1", "train.learning_rate"),
         ("trian.steps=5", "Did you mean 'train'"),
         ("train.steps", "KEY=VALUE"),
-        ("train.steps=many", "train.steps: expected int or float, got str"),
+        ("train.steps=many", "train.steps: expected int or float or array, got str"),
         ("train.learning_rate=-1", "positive"),
         ("train.learning_rate={min=0,max=1,count=3}", "0 < min"),
         ("train.learning_rate={min=0.1,max=1,count=9000000000}", "limit is 1,000,000"),

@@ -135,7 +135,7 @@ def test_metrics_agree_with_scikit_learn(workspace, target):
 
 def test_separable_classes_get_a_penalty_unless_one_was_chosen():
     default, asked = jaxml.run("wine", out=False), jaxml.run("wine", set={"model.l2": 0}, out=False)
-    assert (default.best.l2, default.best.status) == (1, "converged")
+    assert (default.best.l2 > 0, default.best.status) == (True, "converged")
     assert (asked.best.l2, asked.best.status) == (0, "unconverged")
     assert all("no finite optimum" in outcome.warnings[-1] for outcome in (default, asked))
 

@@ -26,17 +26,22 @@ def first_values(data: TrainingData, grid: Grid) -> np.ndarray:
     """From a λ that barely matters up to one that halves every weight. A network's runs are dear, so it gets few."""
     least, most = typical(data)
     if not data.model.has_linear_scores:
-        return least * np.array([0.1, 1, 10, 100])
+        return _rounded(least * np.array([0.1, 1, 10, 100]))
     top = most * max(data.weight, len(data.rows)) * data.model.rules.curvature
     ends = np.round(2 * np.log10([least / 3, top if data.model.is_least_squares else min(top, 300 * most)]))
-    return 10 ** (np.unique(np.linspace(*ends, MOST_VALUES).round()) / 2)
+    return _rounded(10 ** (np.unique(np.linspace(*ends, MOST_VALUES).round()) / 2))
 
 
 def next_values(result: Result, data: TrainingData) -> np.ndarray:
     """Nothing, once the search is done."""
     ratio = 10**0.5 if data.model.has_linear_scores else 10
     further = [_further(*lowest_at_each(group, "l2"), ratio) for group in rankable(result)]
-    return np.setdiff1d(np.concatenate(further), result.l2)
+    return np.setdiff1d(_rounded(np.concatenate(further)), result.l2)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """To three digits, so that the λ that is printed is the one that was used."""
+    return np.array([float(f"{value:.3g}") for value in values])
 
 
 def _further(values: np.ndarray, losses: np.ndarray, ratio: float) -> np.ndarray:
@@ -49,6 +54,6 @@ def _further(values: np.ndarray, losses: np.ndarray, ratio: float) -> np.ndarray
             return np.empty(0)
         return values[0] / beyond if best == 0 else values[-1] * beyond
     around, near = losses[best - 1 : best + 2], values[best - 1 : best + 2]
-    if around.max() - losses[best] <= CLOSE * abs(losses[best]) or near[2] / near[0] < 1.01 * ratio:
+    if around.max() - losses[best] <= CLOSE * abs(losses[best]) or near[2] / near[0] < 1.02 * ratio:
         return np.empty(0)
     return np.sqrt(near[:-1] * near[1:])

@@ -1,7 +1,7 @@
 """The one rule for defaults: give the plain answer, unless held-out rows clearly prefer another.
 
-The plain answer is the unpenalised optimum, or the run of lowest cost. A model that is not convex has no one optimum
-to call plain, so there the held-out rows choose outright.
+The plain answer is the unpenalised optimum, or the run of lowest cost. For a flexible model such as a network, that
+answer only repeats the training rows, so there the held-out rows choose outright.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxml.models import Model
-from jaxml.models.structure import CONVEX
+from jaxml.models.structure import FLEXIBLE
 
 FOLDS = 5
 FEWEST_ROWS = 2 * FOLDS  # with fewer, nothing can be held out
@@ -19,6 +19,9 @@ AMPLE_ROWS_PER_PARAMETER = (
 STANDARD_ERRORS = 2.0
 LEAST_GAIN = 0.005  # as a share of the loss; a smaller gain is not worth the loss of the plain answer
 PATIENCE = 50
+SLIGHT_L2 = (
+    0.01  # for a flexible model with too few rows to hold out; it keeps the weights finite, and still learns XOR
+)
 TRIAL_TOLERANCE = 1e-4  # enough to rank values of λ
 OF_ANY_FIT = ("classes", "names", "device", "class_weight", "hyper", "monitor")
 
@@ -49,14 +52,14 @@ def are_ample(y: np.ndarray, classes: int | None, parameters: int) -> bool:
 
 def folds_needed(rows: int, model: Model) -> int:
     """Of FOLDS, how many must be fitted to hold out enough rows. A network's fits are dear, so it makes do with fewer."""
-    enough = 20_000 if CONVEX in model.structure else 4000
+    enough = 4000 if FLEXIBLE in model.structure else 20_000
     return int(np.clip(np.ceil(enough * FOLDS / rows), 1, FOLDS))
 
 
 def stopping_point(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
-    """The patience with which held-out rows stop a model that is not convex, if its user has not said when to stop."""
+    """The patience with which held-out rows stop a flexible model, if its user has not said when to stop."""
     is_stated = any(settings.get(name) is not None for name in ("steps", "patience", "init"))
-    if CONVEX in model.structure or is_stated:
+    if FLEXIBLE not in model.structure or is_stated:
         return {}
     return {"patience": PATIENCE if settings.get("batch_size") is None else PATIENCE // 5}
 
@@ -64,10 +67,10 @@ def stopping_point(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
 def trial_of_penalties(model: Model, stated: dict[str, Any]) -> dict[str, Any]:
     """The keywords of the held-out fits that choose λ. They go for the optimum, however the real runs are to get there.
 
-    Only a model that has no one optimum follows its user's own descent, where that is stated or random.
+    Only a flexible model follows its user's own descent, where that is stated or random.
     """
     keywords = {name: stated[name] for name in (*OF_ANY_FIT, "l1") if stated.get(name) is not None} | {"l2": "auto"}
-    if CONVEX in model.structure:
+    if FLEXIBLE not in model.structure:
         return keywords | {"tolerance": TRIAL_TOLERANCE}
     stated = {name: value for name, value in stated.items() if value is not None}
     has_rate = not isinstance(stated.get("learning_rate", "auto"), str)

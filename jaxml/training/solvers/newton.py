@@ -137,7 +137,11 @@ class Minimizer:
             here, taken, is_fresh = there, taken + 1, False
             yield self._point(here)
 
-        if may_separate and gap <= max(goal, PROVEN * size) and (way := self._way_down_for_ever(here, -step)) is not None:
+        if (
+            may_separate
+            and gap <= max(goal, PROVEN * size)
+            and (way := self._way_down_for_ever(here, -step)) is not None
+        ):
             yield End(False, (self._separable(way),))
             return
         if is_proven and 0 < gap <= GOAL * size and taken < steps and gap > 1e-28 * size:
@@ -160,7 +164,7 @@ class Minimizer:
     def _refresh(self, here: _Place, form: Form, rows: int) -> tuple[_Place, Callable]:
         """A sample that misses some column gives way to all rows, and columns that lose digits to whitened ones."""
         is_first, self.has_refreshed = not self.has_refreshed or not self.curvature or self.curvature.form < form, True
-        can_whiten = is_first and self.basis is None and not self.data.is_sparse and self._can_factor_rows()
+        can_whiten = is_first and self.basis is None and self._can_factor_rows()
         for count in dict.fromkeys([rows, self.cost.m]):
             self.curvature = Curvature.at(self.cost, here.theta, form, count)
             if not np.isfinite(self.curvature.matrix).all():
@@ -176,7 +180,9 @@ class Minimizer:
         return self._refresh(self._whiten(here), form, rows)
 
     def _can_factor_rows(self) -> bool:
-        return min(self.cost.m, self.data.features) <= MAX_ORDER
+        """Whitened columns are dense, so a sparse X is whitened only if they take a few megabytes."""
+        m, n = self.cost.m, self.data.features
+        return m * n <= 2**20 if self.data.is_sparse else min(m, n) <= MAX_ORDER
 
     def _inverse(self, strict: bool) -> Callable:
         assert self.curvature is not None
@@ -201,7 +207,9 @@ class Minimizer:
         self.cost = LinearCost(data.model, rows._replace(X=(rows.X - data.summary.mean[:n]) @ self.basis), self.outputs)
         self.cost.hyper = self.own_cost.hyper
         # Dropping directions may spoil a point that lay far along them.
-        return min(self._place(self._from_theta(theta)), self._place(self._from_theta(0 * theta)), key=lambda at: at.cost)
+        return min(
+            self._place(self._from_theta(theta)), self._place(self._from_theta(0 * theta)), key=lambda at: at.cost
+        )
 
     def _from_theta(self, theta: np.ndarray) -> np.ndarray:
         theta = np.atleast_2d(np.asarray(theta, np.float64))

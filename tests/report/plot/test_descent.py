@@ -63,7 +63,8 @@ def test_a_long_history_is_thinned_without_losing_a_spike(rates, ax):
 
 
 def test_thousands_of_runs_get_a_colour_scale_and_keep_the_best(rates, ax):
-    many = replace(rates.take(np.r_[np.zeros(4000, int), 1, np.full(95, 2)]), learning_rate=np.geomspace(1e-4, 9, 4096))
+    many = rates.take(np.r_[np.zeros(4000, int), 1, np.full(95, 2)])
+    many = replace(many, settings=many.settings | {"learning_rate": np.geomspace(1e-4, 9, 4096)})
     plot.history(many, ax)
     assert len(ax.lines) == 129
     assert labels(ax) == [f"α = {many.learning_rate[4000]:.3g} (best)"]

@@ -41,7 +41,7 @@ def test_many_rows_give_the_exact_least_squares_cost_with_its_penalty(rates, ax,
     rng = np.random.default_rng(0)
     X = rng.exponential(size=(50_000, 1))
     y, grid = X[:, 0] ** 2 + rng.normal(size=len(X)), drawn_grid(monkeypatch, ax, "contourf")
-    plot.contour(replace(rates[0], l2=5000.0), X, y, ax)
+    plot.contour(replace(rates[0], settings=rates[0].settings | {"l2": 5000.0}), X, y, ax)
     theta0, theta1, J = (array[::30, ::30] for array in grid)
     assert_allclose(J, least_squares(theta0, theta1, X, y) + 5000 / (2 * len(y)) * theta1**2)
 

@@ -61,7 +61,7 @@ def test_a_one_hot_column_is_drawn_by_its_levels_and_fitted_as_actual_against_pr
     )
     assert [label.get_text() for label in plot.data(outcome, ax=ax).get_xticklabels()] == ["tile", "flat", "tin"]
     points = plot.fit(outcome, ax=ax.figure.add_subplot()).collections[0].get_offsets()
-    assert_allclose(points.T, [outcome.predict(outcome.problem.test.table), outcome.problem.test.y])
+    assert_allclose(points.T, [outcome.predict(outcome.experiment.shared.test.table), outcome.experiment.shared.test.y])
 
 
 def test_a_curved_boundary_lies_where_z_is_zero(ring, ax):
