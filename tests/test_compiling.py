@@ -11,7 +11,7 @@ import pytest
 
 import jaxml
 from jaxml.compiling import compiler, store
-from jaxml.models import linear, logistic, softmax
+from jaxml.models import linear, logistic, network, softmax
 from tests.training.reference import problem
 
 X, y = problem("logistic")
@@ -83,6 +83,11 @@ def test_a_new_shape_compiles_nothing(compilations):
             run = jaxml.train(model, X, y, l2=1).best
             assert model.cost(run.params, X, y, 1) == pytest.approx(run.cost)
             assert len(run.predict(X)) == rows
+        X, y = problem("logistic", rows // 4, 8 + features % 7)
+        folds = [jaxml.Fold(X[5:], y[5:], (X[:5], y[:5])), jaxml.Fold(X[:-9], y[:-9], (X[-9:], y[-9:]))]
+        jaxml.cross_validate(logistic(), folds, learning_rate=[0.1, 0.3], steps=rows)
+        for how in ({"learning_rate": 0.1, "batch_size": 128}, {"l2": [1, 2]}):
+            jaxml.train(network([3]), *problem("network", 300 + rows // 3), steps=3, **how)
 
     use(200, 3)
     before = len(compilations)

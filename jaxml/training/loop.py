@@ -19,7 +19,7 @@ from jaxml.training.state import Batches, Clock, Data, Program, Runs, Trace
 from jaxml.training.stopping import RUNNING, watch
 
 
-def evaluate(model: Model, params: Params, hyper: Hyper, rows: Any, m: Array, key: Any = None) -> tuple[Array, Params]:
+def evaluate(model: Model, params: Params, hyper: Hyper, rows: Any, m: Any, key: Any = None) -> tuple[Array, Params]:
     """J and ∇J of every run. The runs differ in their parameters and settings, and share the rows.
 
     A backend may put a faster version in `Program.evaluate`, which gives the same numbers.
@@ -62,7 +62,8 @@ def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: B
         batch = program.batch(data, batches.order[k - clock.first, i], batches.rows)
         return moved(runs, step(program, runs, batch, number, clock, batches.key_for(number)))
 
-    after = program.repeat(jnp.minimum(batches.count, clock.steps - k * batches.count), batches.count, on_batch, runs)
+    steps_left = clock.steps - k * batches.count
+    after = program.repeat(on_batch, runs, jnp.minimum(batches.count, steps_left), most=batches.order.shape[1])
     return update._replace(params=after.params, state=after.solver_state)  # the step on all the rows is not taken
 
 

@@ -39,6 +39,23 @@ class Blocks(NamedTuple):
         return Rows(*(part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in self))
 
 
+class Counted(NamedTuple):
+    """Blocks with room to spare, of which only the first `count` hold rows. One program then serves many tables."""
+
+    blocks: Blocks
+    count: Any
+
+    def joined(self) -> Rows:
+        return self.blocks.joined()
+
+
+class Room(NamedTuple):
+    """How much larger than the rows their arrays are made. Memory that is never written is never taken."""
+
+    blocks: int = 0
+    columns: int = 0  # filled up with zeros
+
+
 @dataclass(frozen=True, eq=False)
 class HeldRows:
     """Dense rows in NumPy, and the passes over them that are made in float64. Other holders are subclasses."""
@@ -98,21 +115,31 @@ class HeldRows:
         with single_threaded_blas(len(self) * len(mean) > CACHED_NUMBERS):
             return in_parallel(fold_in, row_blocks(len(self), len(mean), least=4 * len(mean)))
 
-    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1) -> Blocks:
+    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1, room: Room = Room()) -> Blocks:  # noqa: B008
         """One of several equal shares of the rows."""
         start, length = self.share_of(block, share, shares)
-        real, rows = min(length, len(self) - start), Rows(self.X, self.y, self.w)
-        laid = Rows(*(aligned((length, *part.shape[1:]), dtype) for part in rows))
+        real, rows, size = (
+            min(length, len(self) - start),
+            Rows(self.X, self.y, self.w),
+            max(length, room.blocks * block),
+        )
+        shapes = [part.shape[1:] for part in rows]
+        whole = Rows(
+            *(aligned((size, *shape), dtype) for shape in [(room.columns,) if room.columns else shapes[0], *shapes[1:]])
+        )
+        laid = whole._replace(X=whole.X[:, : self.X.shape[1]])
 
         def copy(slices: list[slice]) -> None:
             here = slice(slices[0].start, slices[-1].stop)
+            whole.X[here, self.X.shape[1] :] = 0
             for target, source in zip(laid, rows, strict=True):
                 target[here] = source[start:][here]
 
         if real:
             in_parallel(copy, row_blocks(real, self.features))
-        laid.X[real:], laid.y[real:], laid.w[real:] = self.X[0], self.y[0], 0
-        return Blocks.of(laid, block)
+        whole.X[real:length] = 0
+        laid.X[real:length], laid.y[real:length], laid.w[real:length] = self.X[0], self.y[0], 0
+        return Blocks.of(whole, block)
 
     def share_of(self, block: int, share: int, shares: int) -> tuple[int, int]:
         """Where a share starts, and its length in whole blocks."""
@@ -145,7 +172,7 @@ class SparseRows(HeldRows):
         origin = np.append(np.zeros(self.features), of_y.origin)
         return Moments(of_y.weight, origin, np.append(mean, of_y.offset), np.append(squares, of_y.squares))
 
-    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1) -> Blocks:
+    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1, room: Room = Room()) -> Blocks:  # noqa: B008
         """Each example is its (column, value) pairs, filled with zeros to the length of the longest."""
         counts = np.diff(self.X.indptr)
         if len(self) * self.width > MAX_PADDED_ENTRIES:
@@ -155,7 +182,7 @@ class SparseRows(HeldRows):
             )
         pairs = np.zeros((len(self), self.width // 2, 2), dtype)
         pairs[np.arange(self.width // 2) < counts[:, None]] = np.column_stack([self.X.indices, self.X.data])
-        return HeldRows(pairs, self.y, self.w).in_blocks(block, dtype, share, shares)
+        return HeldRows(pairs, self.y, self.w).in_blocks(block, dtype, share, shares, room)
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -66,13 +66,10 @@ class Clock(NamedTuple):
 
 
 class Batches(NamedTuple):
-    order: Numbers  # (rounds, batches in an epoch, batch size) row numbers; −1 fills an epoch's last batch
+    order: Numbers  # (rounds, batches, batch size) row numbers; −1 fills an epoch's last batch
+    count: Numbers  # type: ignore[assignment]  # of the batches in an epoch
     rows: Numbers  # how many there are in all
     seed: Numbers  # None unless the model draws random numbers
-
-    @property
-    def count(self) -> int:
-        return self.order.shape[1]
 
     def key_for(self, step: Array) -> Array | None:
         """It depends on the seed and the step alone, so a run is the same in any sweep and after any resumption."""
@@ -122,7 +119,7 @@ class Program:
         numbers = jnp.where(here, numbers, 0)
         return data._replace(rows=Rows(X[numbers], y[numbers], jnp.where(here, share * w[numbers], 0)), validation=None)
 
-    def repeat(self, count: Array, most: int, body: Callable[[Array, Runs], Runs], runs: Runs) -> Runs:
+    def repeat(self, body: Callable[[Array, Runs], Runs], runs: Runs, count: Array, most: int) -> Runs:
         """runs = body(i, runs) for each i below `count`, which is at most `most`."""
 
         def moving(i: Array, now: tuple) -> tuple:

@@ -24,6 +24,21 @@ class Whitening(NamedTuple):
     basis: Any
     stiffness: Any  # the penalty's curvature along each direction of the basis, against the loss's
 
+    def filled_to(self, columns: int) -> "Whitening":
+        """For the same features, followed by some that are always zero."""
+        if columns <= len(self.mean):
+            return self
+        basis = np.ones(columns, self.basis.dtype) if self.basis.ndim == 1 else np.eye(columns, dtype=self.basis.dtype)
+        basis[(slice(len(self.mean)),) * basis.ndim] = self.basis
+        return Whitening(filled(self.mean, (columns,)), basis, filled(self.stiffness, (columns,)))
+
+
+def filled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """With zeros at the end of each axis, up to a larger shape."""
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
+
 
 def whitening_for(summary: Summary, root: np.ndarray | None, curvature: float, dtype: np.dtype) -> Whitening:
     """`curvature` is the loss's at the start. Without the rows' root, the features are only standardized."""

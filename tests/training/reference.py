@@ -27,7 +27,8 @@ class Forced(Planner):
         return super().machine(chosen)._replace(**self.known)
 
     def plan(self, shapes, machine):
-        return super().plan(shapes, machine)._replace(**self.choices)
+        plan = super().plan(shapes, machine)._replace(**self.choices)
+        return plan._replace(capacity=min(plan.capacity, plan.chunk))
 
 
 class Recorder(Monitor):

@@ -16,7 +16,8 @@ few = settings(max_examples=3, phases=["generate"])
 PATHS = {
     "fused": {"fused": True},
     "dispatched, in waves and short chunks": {"fused": False, "width": 2, "chunk": 2},
-    "blocks in two levels": {"fused": False, "block": 2},
+    "blocks in two levels": {"fused": False, "block": 2, "counted": False},
+    "counted blocks in two levels": {"fused": False, "block": 2, "counted": True},
     "rows over threads": {"fused": False, "block": 16, "row_threads": 3, "width": 3},
 }
 

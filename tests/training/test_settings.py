@@ -14,7 +14,6 @@ import jaxml
 from jaxml.errors import NoBestRunError
 from jaxml.models import linear, logistic, network
 from jaxml.training import Interrupted, loop, solvers
-from jaxml.training.backend.planner import Planner
 from tests.training.reference import Forced, Recorder, assert_same, descend, optax_loop, problem
 
 X, y = problem("logistic")
@@ -124,7 +123,7 @@ def test_an_interrupted_sweep_over_optimizers_keeps_the_grids_that_were_done():
 
 
 def test_the_plain_evaluate_runs_the_loop_by_itself():
-    class Plain(Planner):
+    class Plain(Forced):
         def backend(self, plan):
             class WithPlainEvaluate(super().backend(plan)):
                 def place(self, data, runs):
@@ -134,7 +133,7 @@ def test_the_plain_evaluate_runs_the_loop_by_itself():
             return WithPlainEvaluate
 
     X, y = problem("network")
-    run = jaxml.train(network([4]), X, y, learning_rate=0.3, l2=2, steps=5, planner=Plain()).best
+    run = jaxml.train(network([4]), X, y, learning_rate=0.3, l2=2, steps=5, planner=Plain(counted=False)).best
     assert_same((run.params, run.history), descend(network([4]), X, y, 0.3, 5, l2=2))
 
 

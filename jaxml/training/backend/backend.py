@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from jaxml.compiling.compiler import Compiler
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import arranged
-from jaxml.training.backend.plan import Plan, round_up
-from jaxml.training.rows import Blocks, HeldRows
+from jaxml.training.backend.plan import Plan, round_up, rung
+from jaxml.training.rows import Counted, HeldRows, Room
 from jaxml.training.solver import Evaluation, select
 from jaxml.training.state import Batches, Clock, Data, Program, Runs, Trace
 
@@ -24,22 +25,34 @@ class Backend:
     def __init__(self, data: Data, plan: Plan, devices: list[jax.Device], program: Program, runs: Runs) -> None:
         own = next(device for device in devices if device.process_index == jax.process_index())
         self.plan, self.devices, self.compiler, self.dtype = plan, devices, Compiler(own), data.m.dtype
-        self.program = replace(program, capacity=plan.chunk)
+        self.program = replace(program, capacity=max(plan.capacity, plan.chunk))
         self.place(data, runs)
 
     def place(self, data: Data, runs: Runs) -> None:
-        self.data = self.laid_out(
-            data, lambda rows, block: on_device(rows.in_blocks(block, self.dtype), self.devices[0])
-        )
+        self.data = self.laid_out(data)
 
     def advance(self, chunk: Chunk, jobs: list[Job], clock: Clock) -> list[tuple[Runs, Trace]]:
         raise NotImplementedError
 
-    def laid_out(self, data: Data, lay: Callable[[HeldRows, int], Blocks]) -> Data:
-        """The data with both sets of rows in blocks. A small validation set gets a small block."""
-        block, held = self.plan.block, data.validation
-        validation = None if held is None else lay(held, min(block, round_up(len(held), 16)))
-        return data._replace(rows=lay(data.rows, block), validation=validation)
+    def laid_out(self, data: Data, share: int = 0, shares: int = 1) -> Data:
+        """The data with a share of both sets of rows in blocks. A small validation set gets a small block."""
+        plan, held = self.plan, data.validation
+        rows = self.blocks(data.rows, plan.block, share, shares, plan.counted)
+        if held is None:
+            return data._replace(rows=rows)
+        block = min(plan.block, round_up(len(held), 16))
+        if plan.capacity:  # every size is to come from a ladder
+            block = plan.block if plan.counted and len(held) > 6 * plan.block else 128
+        return data._replace(rows=rows, validation=self.blocks(held, block, share, shares, bool(plan.capacity)))
+
+    def blocks(self, rows: HeldRows, block: int, share: int, shares: int, counted: bool) -> Any:
+        count = rows.share_of(block, share, shares)[1] // block
+        size = count * block * (rows.width + 2) * self.dtype.itemsize
+        room = 0 if not counted else rung(count, 4) if size > 2**28 else rung(count, 1) if count > 64 else 64
+        laid = on_device(
+            rows.in_blocks(block, self.dtype, share, shares, Room(room, self.plan.columns)), self.devices[0]
+        )
+        return Counted(laid, np.int32(count)) if counted else laid
 
 
 def entry(chunk: Chunk, program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None) -> tuple:

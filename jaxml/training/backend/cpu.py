@@ -12,12 +12,12 @@ from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
-from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import Sums, add, sums
 from jaxml.training.backend.plan import Machine, Plan, Shapes
-from jaxml.training.rows import Blocks, HeldRows
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
+
+SHORT_ROUND_SECONDS = 5e-3
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -40,11 +40,35 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
 
     seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
-    # A chunk's length is compiled in, so it is sized by one batch of runs and rounded: like sweeps then share it.
     chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= 128 and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
-    return Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
+    exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
+    return _on_ladder(exact, shapes, machine, rows) if alone and (shapes.built_in or shapes.linear) else exact
+
+
+def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
+    """Round every size that is compiled in up to one of a few, so that the next table finds its program ready."""
+    is_short = plan.round_seconds < SHORT_ROUND_SECONDS  # a longer job repays a compilation of its own
+    width, columns = plans.rung(plan.width, 4) if is_short else plan.width, 0
+    if not shapes.linear and shapes.stops_early and shapes.runs <= 8:
+        width = 1  # each run then stops when it is done, and any number of them share one program
+    one_block = shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None
+    if one_block:
+        block = 128 if plan.block <= 128 else plans.rung(plan.block, 4)
+    else:
+        block = max(size for size in (128, 256, 512, 2048) if size == 128 or size <= min(2 * plan.block - 1, rows / 6))
+        block = max(block, 256) if width > 1 and shapes.features > 40 and machine.slow_product_rows else block
+    if shapes.takes_zero_columns and is_short:
+        size = shapes.features + one_block  # one block is multiplied with its column of ones
+        columns = (4 if size <= 4 else plans.rung(size, 8, unit=8)) - one_block
+    fused = plan.fused and one_block
+    most = (2**16 if fused else 512 * width) // width
+    order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size
+    recorded = shapes.recorded if shapes.recorded <= 2 else plans.rung(shapes.recorded + columns, 1, unit=16)
+    capacity = plans.power_of_two(min(most, plans.CHUNK_NUMBERS / (width * recorded + order)))
+    sizes = {"width": width, "block": block, "columns": columns, "capacity": capacity}
+    return plan._replace(chunk=min(plan.chunk, capacity), counted=not one_block, fused=fused, **sizes)  # type: ignore[arg-type]
 
 
 def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:
@@ -71,11 +95,8 @@ class RowsOverThreads(Backend):
     """Threads sum a share of the rows each, and the loop takes one round on their total."""
 
     def place(self, data: Data, runs: Runs) -> None:
-        def lay(share: int, rows: HeldRows, block: int) -> Blocks:
-            return on_device(rows.in_blocks(block, self.dtype, share, self.plan.row_threads), self.devices[0])
-
-        self.data, self.program = data, replace(self.program, capacity=1)
-        self.shares = [self.laid_out(data, partial(lay, share))[:2] for share in range(self.plan.row_threads)]
+        self.data, self.program, count = data, replace(self.program, capacity=1), self.plan.row_threads
+        self.shares = [self.laid_out(data, share, count)[:2] for share in range(count)]
 
     def advance(self, chunk: Chunk, jobs: list[Job], clock: Clock) -> list[tuple[Runs, Trace]]:
         return [self._advance(chunk, runs, clock) for runs, _ in jobs]
@@ -95,7 +116,7 @@ class RowsOverThreads(Backend):
         return runs, joined(traces)
 
 
-def _both_sums(model: Model, params: Params, hyper: Hyper, share: tuple[Blocks, Blocks | None]) -> tuple[Sums, Any]:
+def _both_sums(model: Model, params: Params, hyper: Hyper, share: tuple[Any, Any]) -> tuple[Sums, Any]:
     rows, validation = share
     total = sums(model, params, hyper, rows)
     # Nothing reads the gradient on the validation rows, so it is never computed.

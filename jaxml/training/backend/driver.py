@@ -14,6 +14,7 @@ from jaxml.training import loop, stopping
 from jaxml.training.backend import start
 from jaxml.training.backend.backend import Chunk
 from jaxml.training.backend.history import History
+from jaxml.training.backend.plan import rung
 from jaxml.training.backend.planner import Planner
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
@@ -23,6 +24,7 @@ from jaxml.training.result import Execution, Result
 from jaxml.training.solver import SteppingSolver
 from jaxml.training.state import Batches, Clock, Runs
 from jaxml.training.stopping import BLOWN_UP, RUNNING, STOPPED
+from jaxml.training.whitening import filled
 
 RECOMPILE_SECONDS = 0.5
 
@@ -43,16 +45,16 @@ class Driver:
 
         self.shapes = start.shapes_of(data, grid, self.tolerance)
         self.last_round = ceil(grid.steps / self.shapes.updates)
-        program, runs = start.program_and_runs(data, grid, self.values, data.options.init)
-        self.position = 0, runs  # the next round and the runs before it, which Ctrl-C must find set together
-
-        planner = data.options.planner or Planner()
-        shared = start.shared_data(data, self.solver, in_batches=self.shapes.batch_size is not None)
-        every_run = self.shapes._replace(runs=len(grid))
-        devices = planner.devices(data.options.device, every_run, self.last_round, shared.rows.device)
+        planner, every_run = data.options.planner or Planner(), self.shapes._replace(runs=len(grid))
+        home = data.rows.device if self.shapes.rows == len(data.rows) else None
+        devices = planner.devices(data.options.device, every_run, self.last_round, home)
         self.machine = planner.machine(devices)
         plan = planner.plan(self.shapes, self.machine)
-        plan = plan._replace(compressed=len(shared.rows) < len(data.rows), resident=data.rows.device is not None)
+        plan = plan._replace(compressed=self.shapes.rows < len(data.rows), resident=data.rows.device is not None)
+
+        shared = start.shared_data(data, self.solver, self.shapes.batch_size is not None, plan.columns)
+        program, runs = start.program_and_runs(data, grid, self.values, plan.columns)
+        self.position = 0, runs  # the next round and the runs before it, which Ctrl-C must find set together
         self.backend = planner.backend(plan)(shared, plan, devices, program, runs)
         self.history = History(program.trace(runs.standing.kept), self.last_round)
 
@@ -86,6 +88,10 @@ class Driver:
         def if_converged(leaf: np.ndarray) -> np.ndarray:
             return np.where((status == "converged").reshape(-1, *[1] * (leaf.ndim - 1)), leaf, np.nan)
 
+        def own(params: Any) -> Any:
+            """Without the weights of the columns that only fill."""
+            return params[..., : data.features + 1].copy() if plan.columns and params is not None else params
+
         end = standing.last_round.max() if self.shapes.stops_early or self.is_running() else self.last_round
         after = jax.tree.map(if_converged, self.backend.program.trace(kept))
         rounds, history = self.history.finish(standing.last_round, end, after)
@@ -101,12 +107,12 @@ class Driver:
             status=status,
             steps=self._steps(kept.round),
             cost=kept.cost,
-            params=kept.params,
+            params=own(kept.params),
             history=history.cost,
             history_steps=self._steps(rounds),
             validation_loss=kept.validation_loss,
             validation_history=history.validation_loss,
-            params_history=history.params,
+            params_history=own(history.params),
             execution=Execution(self.solver.name, data.dtype.name, plan.platform, plan.describe(), *times, plan),
             notices=(WidenedToFloat64(widened),) if widened else (),
         )
@@ -119,7 +125,11 @@ class Driver:
 
     def _measure_from_own_start(self) -> None:
         """Runs are measured against the model's own start: an `init` near the optimum would set the bar too fine."""
-        own = self._one_round_from(self.position[1]._replace(params=start.starts(self.data, self.values["seed"], None)))
+        own = self._one_round_from(
+            self.position[1]._replace(
+                params=start.starts(self.data, self.values["seed"], None, self.backend.plan.columns)
+            )
+        )
         usable, runs = own.status != BLOWN_UP, self.position[1]
         standing = runs.standing._replace(
             start_cost=np.where(usable, own.start_cost, -np.inf),
@@ -137,7 +147,7 @@ class Driver:
             return plan.width
         turns = ceil(self.shapes.runs / plan.width / plan.mesh[0])
         threads = min(turns, self.machine.cores) if plan.platform == "cpu" and plan.row_threads == 1 else 1
-        return min(plan.width, ceil(runs / threads / plan.mesh[0]))
+        return min(plan.width, rung(ceil(runs / threads / plan.mesh[0]), 1))
 
     def _chunk(self, chunk: Chunk, runs: Runs, first: int, end: int, width: int) -> Runs:
         """Rounds first, ..., end − 1 of every running run. A short batch is filled up with copies of its runs."""
@@ -165,11 +175,15 @@ class Driver:
         """The order of the rows depends on the seed and the epoch alone."""
         rows, count, size = self.shapes.rows, self.shapes.updates, self.shapes.batch_size
         assert size is not None
-        order = np.full((self.backend.plan.chunk, count * size), -1, np.int32)
+        plan = self.backend.plan
+        order = np.empty((max(plan.capacity, plan.chunk), (rung(count, 1) if plan.counted else count) * size), np.int32)
+        order[:, rows : count * size] = -1
         for epoch in range(first, end):
             shuffled = np.random.default_rng([seed, epoch + 1]).permutation(rows) if count > 1 else np.arange(rows)
             order[epoch - first, :rows] = shuffled
-        return Batches(order.reshape(-1, count, size), np.int32(rows), np.int64(seed) if self.is_random else None)
+        order[end - first :, :rows] = -1
+        key = np.int64(seed) if self.is_random else None
+        return Batches(order.reshape(len(order), -1, size), np.int32(count), np.int32(rows), key)
 
     def _drop_worse_half(self, runs: Runs) -> Runs:
         """Among each set of runs that can be ranked against each other."""
@@ -196,15 +210,22 @@ class Driver:
         rate = runs.hyper.get("learning_rate", np.zeros_like(runs.hyper["l2"]))
         return rate, runs.hyper["l2"], runs.params, runs.solver_state, runs.standing, self.history.until(k)
 
+    def _fits(self, stored: np.ndarray, like: np.ndarray) -> bool:
+        """A snapshot may have been made without the columns that only fill."""
+        columns = self.backend.plan.columns
+        unfilled = (*like.shape[:-1], self.data.features + 1) if columns and like.shape[-1:] == (columns + 1,) else None
+        return stored.dtype == like.dtype and stored.shape in (like.shape, unfilled)
+
     def _restore(self, snapshot: Snapshot) -> bool:
         """Go on from a snapshot, if it is of these runs on these rows. Another release may have run other loops."""
         if snapshot[0].ndim:
             return False
         k, fresh = int(snapshot[0]), self.position[1]
         like, structure = jax.tree.flatten(self._stored(fresh, k))
-        if [(a.shape, a.dtype) for a in like] != [(a.shape, a.dtype) for a in snapshot[1:]]:
+        if len(like) != len(snapshot) - 1 or not all(map(self._fits, snapshot[1:], like)):
             return False
-        rate, l2, params, solver_state, standing, history = jax.tree.unflatten(structure, snapshot[1:])
+        parts = [filled(part, room.shape) for part, room in zip(snapshot[1:], like, strict=True)]
+        rate, l2, params, solver_state, standing, history = jax.tree.unflatten(structure, parts)
         here, sound = (
             self._one_round_from(fresh._replace(params=standing.kept.params)).kept,
             standing.status != BLOWN_UP,

@@ -5,18 +5,19 @@ with rows × runs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, form_cost, with_ones
 from jaxml.training import loop
-from jaxml.training.rows import Blocks, Rows
+from jaxml.training.rows import Blocks, Counted, Rows
 
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
 # XLA's CPU product with one vector is slower than multiplying and summing. From JAX 0.12, so is one over few rows.
@@ -56,8 +57,11 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
             return Sums(loss, times_transposed(slope, blocks.columns))
         return Sums(loss, slope @ blocks.rows.X)
     if not model.has_linear_scores:
-        each_run = jax.vmap(jax.value_and_grad(partial(model.loss_sum, key=key)), (0, 0, None, None, None))
-        return Sums(*over_blocks(partial(each_run, params, hyper), blocks))
+        bare, hyper = (
+            replace(model, penalty=_no_penalty),
+            {**hyper, "l2": jnp.zeros(len(jax.tree.leaves(params)[0]), np.float32)},
+        )
+        return Sums(*over_blocks(lambda *rows: loop.evaluate(bare, params, hyper, rows, 1, key), blocks))
     bias, weights = params[..., :1], params[..., 1:]
 
     def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
@@ -66,6 +70,10 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
 
     loss, of_bias, of_weights = over_blocks(block, blocks)
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
+
+
+def _no_penalty(params: Params, **hyper: Any) -> float:
+    return 0.0
 
 
 @dataclass(frozen=True)
@@ -105,13 +113,14 @@ def loss_and_slopes(model: Model, hyper: Hyper, z: Array, y: Array, w: Array) ->
     return (loss * w[None, :]).sum(axis=1), pull_back(jnp.broadcast_to(w, loss.shape))[0]
 
 
-def over_blocks(function: Callable, blocks: Blocks) -> Any:
-    count = len(blocks.X)
+def over_blocks(function: Callable, rows: Blocks | Counted) -> Any:
+    """The sum of function(X, y, w) over the blocks."""
+    blocks, count = rows if isinstance(rows, Counted) else (rows, len(rows.X))
 
     def block(i: Any) -> Any:
         return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in blocks)))
 
-    if count == 1:
+    if len(blocks.X) == 1:
         return block(0)
     block = jax.jit(block)  # traced once, for its shapes and for the loop
     zero = jax.tree.map(lambda like: jnp.zeros(like.shape, like.dtype), jax.eval_shape(block, jnp.int32(0)))
@@ -124,7 +133,7 @@ def over_blocks(function: Callable, blocks: Blocks) -> Any:
 
     return (
         add_up(block, 0, count)
-        if count <= BLOCKS_PER_SUBTOTAL
+        if len(blocks.X) <= BLOCKS_PER_SUBTOTAL
         else add_up(subtotal, 0, -(-count // BLOCKS_PER_SUBTOTAL))
     )
 

@@ -30,7 +30,7 @@ class OverDevices(Backend):
         self.mesh = Mesh(np.reshape(self.devices, self.plan.mesh), ("runs", "rows"))
         axis = "rows" if self.plan.mesh[1] > 1 else None
         self.program = replace(self.program, row_axis=axis, evaluate=Evaluator(row_axis=axis))
-        laid = self.laid_out(data, self._split_rows)
+        laid = self.laid_out(data)
         self.data = self._share(data._replace(rows=None, validation=None))
         self.data = self.data._replace(rows=laid.rows, validation=laid.validation)
 
@@ -49,11 +49,12 @@ class OverDevices(Backend):
             arrays = jax.tree.map(np.asarray, tree)
             return jax.tree.map(lambda a: jax.make_array_from_callback(a.shape, sharding, a.__getitem__), arrays)
 
-    def _split_rows(self, rows: HeldRows, block: int) -> Blocks:
+    def blocks(self, rows: HeldRows, block: int, share: int, shares: int, counted: bool) -> Blocks:
+        """Split among the devices along the rows' axis."""
         ways, pieces = self.mesh.shape["rows"], []
-        for share, column in enumerate(self.mesh.devices.T):
+        for part, column in enumerate(self.mesh.devices.T):
             if own := [device for device in column if device.process_index == jax.process_index()]:
-                laid = rows.in_blocks(block, self.dtype, share, ways)
+                laid = rows.in_blocks(block, self.dtype, part, ways)
                 pieces += [on_device(laid, device) for device in own]
         sharding = NamedSharding(self.mesh, PartitionSpec("rows"))
 

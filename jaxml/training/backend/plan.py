@@ -29,6 +29,8 @@ class Shapes(NamedTuple):
     linear: bool = False  # whether the model's scores are linear
     descent: bool = False  # gradient descent of one vector on all rows, with or without momentum
     default_penalty_no_validation: bool = False
+    built_in: bool = False  # the model is jaxml's own, so its programs are stored and should serve many tables
+    takes_zero_columns: bool = False  # a feature that is always zero changes nothing for this model and solver
     scores: int = 1  # about how many numbers a run computes for each row: 1, the classes, or a network's units
 
     @property
@@ -60,6 +62,9 @@ class Plan(NamedTuple):
     unroll: int = 0
     products: str | None = None  # what a GPU takes in place of plain matrix products
     kernel: str | None = None  # the Mosaic kernel that a GPU takes in place of XLA's code
+    capacity: int = 0  # the rounds that a chunk is compiled for, if that is more than `chunk`
+    columns: int = 0  # the features are filled up to this many with zeros, whose weights stay zero
+    counted: bool = False  # the number of blocks, and of mini-batches, is an argument and not compiled in
     compressed: bool = False  # a few rows stand in for all, as they can for least squares
     resident: bool = False  # the rows were given on the device, and stayed there
 
@@ -118,6 +123,15 @@ def mesh_for(shapes: Shapes, machine: Machine, work: float) -> tuple[int, int]:
         if machine.devices % ways == 0 and fits and busy:
             return machine.devices // ways, ways
     return 1, machine.devices
+
+
+def rung(count: int, per_doubling: int, unit: int = 1) -> int:
+    """The next size up on a ladder that has so many rungs to each doubling, none closer than `unit`.
+
+    >>> [rung(count, 4) for count in (5, 8, 9, 33, 100)]
+    [5, 8, 10, 40, 112]
+    """
+    return round_up(count, max(power_of_two(count) // per_doubling, unit))
 
 
 def round_up(count: int, unit: int) -> int:

@@ -21,7 +21,7 @@ from jaxml.training.inputs import TrainingData
 from jaxml.training.solver import Evaluation, SteppingSolver
 from jaxml.training.state import Data, Kept, Program, Runs, Standing
 from jaxml.training.stopping import RUNNING
-from jaxml.training.whitening import whitening_for
+from jaxml.training.whitening import filled, whitening_for
 
 MAX_STATE = 500_000_000  # numbers held for all runs: their parameters and their solver's state
 _state_shapes: dict[tuple, Any] = {}
@@ -54,17 +54,19 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         linear=linear,
         descent=one_vector and solver.entry_by_entry and batch_size is None,
         default_penalty_no_validation=data.validation is None and RIDGE in model.structure,
+        built_in=model.is_built_in,
+        takes_zero_columns=linear and RIDGE in model.structure and not solver.evaluates_cost,
         scores=ceil(params / (data.features + 1)),
     )
 
 
-def shared_data(data: TrainingData, solver: SteppingSolver, in_batches: bool) -> Data:
+def shared_data(data: TrainingData, solver: SteppingSolver, in_batches: bool, columns: int) -> Data:
     """With its rows as they are held, for a backend to lay out."""
     model, summary, held, number = data.given_model, data.summary, data.validation, data.dtype.type
     whitening = None
     if model.has_linear_scores:
         root = data.root if solver.decorrelates and data.has_cheap_root else None
-        whitening = whitening_for(summary, root, model.rules.curvature, data.dtype)
+        whitening = whitening_for(summary, root, model.rules.curvature, data.dtype).filled_to(columns)
     # A target far from zero makes the first gradient huge, and says nothing about how well its spread is fitted.
     spread_of_y = QUADRATIC in model.structure and summary.varies[data.features :].any()
     return Data(
@@ -77,15 +79,17 @@ def shared_data(data: TrainingData, solver: SteppingSolver, in_batches: bool) ->
     )
 
 
-def starts(data: TrainingData, seeds: np.ndarray, init: Params) -> Params:
+def starts(data: TrainingData, seeds: np.ndarray, init: Params, columns: int) -> Params:
     """Each run's first parameters."""
     distinct, which = np.unique(seeds, return_inverse=True)
     each = [data.start(int(seed), init) for seed in distinct]
+    if columns:
+        each = [filled(theta, (*theta.shape[:-1], columns + 1)) for theta in each]
     return jax.tree.map(lambda *leaves: np.stack(leaves).astype(data.dtype)[which], *each)
 
 
 def program_and_runs(
-    data: TrainingData, grid: Grid, values: dict[str, np.ndarray], init: Params
+    data: TrainingData, grid: Grid, values: dict[str, np.ndarray], columns: int
 ) -> tuple[Program, Runs]:
     """The solver's state is zeros of the right shapes. Compiled code makes the real one, in round 0."""
 
@@ -93,7 +97,7 @@ def program_and_runs(
         return np.full(len(grid), value, dtype)
 
     assert isinstance(grid.solver, SteppingSolver)
-    params = starts(data, values["seed"], init)
+    params = starts(data, values["seed"], data.options.init, columns)
     with np.errstate(over="ignore"):
         hyper = {name: axis.astype(data.dtype) for name, axis in values.items() if name != "seed"}
     kept = Kept(params, each(0), None if data.validation is None else each(0), each(0), each(0, np.int32))

@@ -16,7 +16,7 @@ from jaxml import arrays
 from jaxml.moments import Moments
 from jaxml.precision import full_precision
 from jaxml.training.backend.blocks import on_device, padded
-from jaxml.training.rows import Blocks, HeldRows, Rows
+from jaxml.training.rows import Blocks, HeldRows, Room, Rows
 
 FEWEST_NUMBERS = 2**18  # a smaller table is copied to the host sooner than these passes are launched
 BLOCK_NUMBERS = 2**25  # held in float64 at a time
@@ -61,7 +61,9 @@ class ResidentRows(HeldRows):
         with full_precision():
             return jax.device_get([_triangle(table, w, mean) for table, w in self._tables()])
 
-    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1) -> Blocks:
+    def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1, room: Room = Room()) -> Blocks:  # noqa: B008
+        if any(room):
+            return HeldRows(*self.on_host()).in_blocks(block, dtype, share, shares, room)
         start, length = self.share_of(block, share, shares)
         with full_precision():
             return _in_blocks(Rows(self.X, self.y, self.w), block, dtype, start, length)
