@@ -35,9 +35,8 @@ def parse_csv(
     names = [str(i) for i in range(width)]
     types = {name: _TEXT if i in texts else pa.float64() for i, name in enumerate(names)}
     starts = np.cumsum([0, *in_parallel(_line_count, pieces)])
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names, use_threads=False, block_size=max(map(len, pieces), default=0) + 1
-    )
+    longest = max(map(len, pieces), default=0)
+    reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=longest + 1)
     parsing = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True)
     nulls = [*_NULLS, *map(str, marks)]
     point = decimal or "_"  # with no decimal mark known, any cell that has one is left for `cells.number` to judge
@@ -71,16 +70,16 @@ def parse_csv(
 
 def _line_count(piece: Any) -> int:
     codes = np.frombuffer(piece, np.uint8)
-    return int(
-        (np.count_nonzero(codes == ord("\n")) or np.count_nonzero(codes == ord("\r"))) + (piece[-1] not in b"\r\n")
-    )
+    ends = np.count_nonzero(codes == ord("\n")) or np.count_nonzero(codes == ord("\r"))
+    return int(ends) + (piece[-1] not in b"\r\n")
 
 
 def is_regular(columns: list[Column], width: int) -> bool:
     """Whether no row is blank, no cell lies past the table's width, and no open quote has swallowed a line."""
     if len(columns) < width or not all(_blank(column).all() for column in columns[width:]):
         return False
-    if any("\n" in cell or cell.startswith(' "') for c in columns if isinstance(c, Text) for cell in c.values):
+    values = (cell for column in columns if isinstance(column, Text) for cell in column.values)
+    if any("\n" in cell or "\r" in cell or cell.startswith(' "') for cell in values):
         return False
     blank = np.True_
     return any(not (blank := blank & _blank(column)).any() for column in columns)
@@ -117,7 +116,8 @@ def read_parquet(source: str, data: Any) -> Table:
     if not table.num_rows:
         raise InputError(f"{source} has no rows. Give one row for each example.")
     names = header_names(table.column_names, source)
-    return Table(source, dict(zip(names, map(_parquet_column, table.columns), strict=True)), has_header=True)
+    columns = in_parallel(_parquet_column, table.columns, numbers=table.num_rows * table.num_columns)
+    return Table(source, dict(zip(names, columns, strict=True)), has_header=True)
 
 
 def _parquet_column(array: Any) -> Column:

@@ -149,7 +149,9 @@ def prepare(
     task, reason = _given_task(targets, task, positive is not None or any(name in categorical for name in targets))
     target = targets[0]
     as_numbers = task == REGRESSION or (target not in categorical and holds_values(table, target))
-    table = missing_codes.settled(table, targets if as_numbers and task != CLASSIFICATION else (), notes)
+    amounts = list(targets) if as_numbers and task != CLASSIFICATION else []
+    amounts += [time] if time is not None and not table.is_text(time) else []
+    table = missing_codes.settled(table, amounts, notes)
     table = usable_rows(table, targets, as_numbers, weight, time, notes)
     roles = {name: given.get(name) or _role(table, name, wanted, categorical, time) for name in table.names}
     used = {name: roles[name] for name in wanted or roles if roles[name].is_feature}
@@ -168,6 +170,7 @@ def prepare(
         raise InputError("`positive` names a class, but this is a regression. Leave it out, or choose a classifier.")
     classes = find_classes(table, target, positive) if task == CLASSIFICATION else None
     y = encode_targets(table, targets, classes)
+    notes = list(dict.fromkeys(notes))
     of_rows = weights_of(table, weight), groups_of(table, group), times_of(table, time)
     return Dataset(table, targets, y, classes, *of_rows, time, roles, tuple(used), missing, reason, notes)
 

@@ -17,6 +17,7 @@ from jaxml.data.course import MissingDataError
 from jaxml.errors import InputError, counted, listed
 
 MAX_EXPANSION, ANY_EXPANSION_BYTES = 100, 1 << 27  # a compressed file may unpack to the larger of the two
+SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _UNICODE = ("utf_8", "utf_16")
 _CODE_PAGES = ("cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5")
@@ -65,7 +66,7 @@ def contents(path: Path) -> tuple[Any, str]:
 
 def _format(name: str, data: Any) -> str:
     suffix = PurePath(name).suffix.lower()
-    if suffix in (".xlsx", ".xlsm", ".ods", ".npz"):  # these start as a zip does
+    if suffix in (*SPREADSHEETS, ".npz") and data[:2] == b"PK":  # these are zips
         return suffix
     return next((found for found, start in _SIGNATURES.items() if re.match(start, data[:8192])), suffix)
 

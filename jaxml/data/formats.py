@@ -60,7 +60,7 @@ def read_libsvm(source: str, text: Any, hints: ColumnHints) -> Table:
     """Lines such as `8.5 1:1 2:5`. Feature k is the column xk, which is 0 wherever a line leaves it out."""
     from sklearn.datasets import load_svmlight_file
 
-    X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
+    X, y = load_svmlight_file(io.BytesIO(bytes(text).replace(b"\r", b"\n")), zero_based=True)
     advice = "Load it with sklearn.datasets.load_svmlight_file, and give the sparse X to jaxml.train or an estimator."
     limits.require_room(source, 8 * max(X.shape[0], 10_000) * X.shape[1], advice)
     columns: dict[str, Column] = {f"x{k}": column for k, column in enumerate(X.T.toarray("C")) if k or column.any()}

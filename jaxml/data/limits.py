@@ -8,7 +8,7 @@ import numpy as np
 from jaxml.errors import InputError
 
 MAX_DEGREE = 100
-MAX_FEATURES = 100_000
+MAX_FEATURES = 100_000  # of polynomial terms; levels and words are bounded by the table that holds them
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 

@@ -75,7 +75,11 @@ def settled(table: Table, names: Sequence[str], notes: list[str]) -> Table:
 
     Stated `missing_values` are taken as the whole list, so with them nothing more is made missing.
     """
-    found = in_parallel(lambda name: suspects(table.numbers(name)), names, numbers=len(table) * len(names))
+
+    def search(name: str) -> list[Suspect]:
+        return suspects(table.numbers(name) if table.is_text(name) else np.asarray(table.column(name)))
+
+    found = in_parallel(search, names, numbers=len(table) * len(names))
     codes = {name: list(values) for name, values in table.conventions.missing_codes.items()}
     for name, in_column in zip(names, found, strict=True):
         for value, rows, is_plain in in_column:
@@ -98,11 +102,11 @@ def suspects(values: np.ndarray) -> list[Suspect]:
     """
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     # Any whole number may be a code if it is a column's only negative value, as −1 often is.
-    lone_negative = low < 0 and low % 1 == 0 and np.count_nonzero(values < 0) == np.count_nonzero(values == low) > 2
+    lone_negative = low < 0 and low.is_integer() and np.count_nonzero(values < 0) == np.count_nonzero(values == low) > 2
     sample = values[:: len(values) // 2000 + 1]
     if not (lone_negative or low in CODES or high in CODES or np.isin(sample[sample <= -999], _NEGATIVE_CODES).any()):
         return []
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     is_code = np.isin(distinct, CODES)
     rest, usual_count = distinct[~is_code], np.median(counts)
     if len(rest) < 2:

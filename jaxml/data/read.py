@@ -20,7 +20,6 @@ from jaxml.data.totals import refuse_totals
 from jaxml.errors import InputError, counted, listed
 
 _PARQUET = (".parquet", ".pq")
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TEXT_READERS = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], formats.read_json),
     **dict.fromkeys([".libsvm", ".svm", ".svmlight"], formats.read_libsvm),
@@ -94,7 +93,7 @@ def _read_file(path: Path, hints: ColumnHints, encoding: str | None, variables: 
             from jaxml.data.arrow import read_parquet
 
             return read_parquet(path.name, data)
-        if suffix in _SPREADSHEETS:
+        if suffix in files.SPREADSHEETS:
             from jaxml.data.excel import read_excel
 
             return read_excel(path.name, data, suffix, hints)

@@ -33,7 +33,7 @@ def _term_frequencies(values: Sequence[str]) -> tuple[dict[str, int], Any]:
 
     numbers: dict[str, int] = defaultdict(count().__next__)
     rows = [[numbers[word] for word in tokens(cell)] for cell in values]
-    ends = np.cumsum([0, *map(len, rows)])
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     found = np.fromiter((number for row in rows for number in row), np.int32, ends[-1])
     frequencies = csr_array((np.ones(len(found)), found, ends), (len(rows), len(numbers)))
     frequencies.sum_duplicates()

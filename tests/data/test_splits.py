@@ -87,6 +87,10 @@ def test_a_forward_fold_trains_on_two_classes():
     assert [set(data.y[kept]) for kept, _ in folds(data, 5, 0)] == [{0, 1}] * 5
 
 
+def test_a_row_whose_time_is_a_missing_code_is_dropped():
+    assert timed([2001, -9999, 2003, 2002]).times.tolist() == [2001, 2003, 2002]
+
+
 def test_the_time_is_a_feature_unless_it_is_left_out():
     table = read_table({"x": [1, 2, 3], "when": ["2020-01-01", "", "2020-01-09"], "y": [0.5, 1, 2]})
     roles = [
