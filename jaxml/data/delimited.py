@@ -17,9 +17,14 @@ from jaxml.data.table import Table
 from jaxml.errors import InputError
 
 ALIGNED = "  "  # two or more spaces, so that a cell may hold single ones
+BARE_TABS = "\t\t"  # tabs, in a file where a quote is a character like any other
 SEPARATORS = ("\t", ";", "|", ",", " ", ALIGNED)  # in order of preference
 PIECE_BYTES = 1 << 20  # Arrow is given this much at a time, or 4,096 bytes for each column if that is more
 SMALL_BYTES = 1 << 17  # Python parses this much in less time than Arrow takes to import
+
+
+class _QuoteError(InputError):
+    """A quote does not enclose a whole cell."""
 
 
 def read_delimited(source: str, text: Any, hints: ColumnHints, read_again: Callable[[], Any] | None) -> Table:
@@ -28,6 +33,16 @@ def read_delimited(source: str, text: Any, hints: ColumnHints, read_again: Calla
     `read_again` gives the same bytes once more, so that a table need not keep them only to name a line.
     """
     separator = _find_separator(text, hints)
+    try:
+        return _read(source, text, separator, hints, read_again)
+    except _QuoteError:
+        if separator != "\t":
+            raise
+    table = _read(source, text, BARE_TABS, hints, read_again)
+    return table.noting(f"The quotes in {source} do not enclose whole cells, so they were read as part of the text.")
+
+
+def _read(source: str, text: Any, separator: str, hints: ColumnHints, read_again: Callable[[], Any] | None) -> Table:
     rows = partial(_rows, source, separator)
     if len(text) <= SMALL_BYTES or read_again is None:
         return table_of_rows(source, list(rows(text)), hints, partial(cells.decimal_mark, separator=separator))
@@ -44,7 +59,7 @@ def read_delimited(source: str, text: Any, hints: ColumnHints, read_again: Calla
     parse = partial(parse_csv, decimal=decimal, texts=texts, marks=hints.conventions.missing_values)
 
     columns = []
-    if separator != ALIGNED and f'{separator} "'.encode() not in text[:SMALL_BYTES]:
+    if separator not in (ALIGNED, BARE_TABS) and f'{separator} "'.encode() not in text[:SMALL_BYTES]:
         length = next(len(row.cells) for row in head if row.line >= region.first_line and row.cells)
         start = sum(len(line.encode()) for line in islice(_lines(text), region.first_line - 1))
         columns = parse(list(_pieces(text, start, max(PIECE_BYTES, length << 12))), separator, length)
@@ -84,7 +99,7 @@ def _rows(source: str, separator: str, text: Any) -> Iterator[Row]:
             yield Row(number, row, latest.startswith('"'))
             number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
+        raise _QuoteError(
             f'{source}, line {number} has a quote (") that does not enclose a whole cell ({error}). '
             "Close it or remove it; a quote inside quoted text is written twice."
         ) from None
@@ -92,6 +107,8 @@ def _rows(source: str, separator: str, text: Any) -> Iterator[Row]:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     lines = ("" if line.startswith(("```", "sep=")) else line for line in lines)
+    if separator == BARE_TABS:
+        return csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     if separator == ALIGNED:
         lines, separator = (re.sub(r"\s{2,}", "\t", line.strip()) for line in lines), "\t"
     elif separator == " ":

@@ -21,6 +21,8 @@ def read_json(source: str, text: Any, hints: ColumnHints) -> Table:
     rows: Any = values[0] if len(values) == 1 else values or {}
     if isinstance(rows, dict) and isinstance(rows.get("columns"), list) and isinstance(rows.get("data"), list):
         rows = [dict(zip(rows["columns"], row, strict=True)) for row in rows["data"]]  # pandas' "split"
+    elif isinstance(rows, dict) and "".join(rows).isdecimal() and _are_records(list(rows.values())):
+        rows = rows if "".join(next(iter(rows.values()))).isdecimal() else list(rows.values())  # pandas' "index"
     elif isinstance(rows, dict) and len(inside := list(filter(_are_records, rows.values()))) == 1:
         rows = inside[0]
     return table_in_memory([dict(_flattened(row)) for row in rows] if _are_records(rows) else rows, source)

@@ -174,9 +174,10 @@ def _is_full(row: Row, width: int) -> bool:
 
 
 def _is_like(row: list[str], others: list[Row]) -> bool:
-    """Whether most of a row's cells come again in their columns, as labels do and names do not."""
+    """Whether most of a row's cells are labels that come again in their columns, or sentences beside them."""
     again = {i for other in others for i, (a, b) in enumerate(zip(row, other.cells, strict=False)) if a and a == b}
-    return 2 * len(again) > len(row)
+    sentences = {i for i, cell in enumerate(row) if again and len(cell.split()) > 3}
+    return 2 * len(again | sentences) > len(row)
 
 
 def _names_numbers(row: list[str], numeric: list[int]) -> bool:

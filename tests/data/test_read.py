@@ -42,7 +42,7 @@ SOURCES = {
     },
     **{
         f"json by {orient}": lambda folder, orient=orient: saved(folder / "t.json", "to_json", orient=orient)
-        for orient in ("records", "columns", "split", "table")
+        for orient in ("records", "columns", "split", "table", "index")
     },
     "json lines": lambda folder: saved(folder / "t.jsonl.gz", "to_json", orient="records", lines=True),
     "json named as text": lambda folder: saved(folder / "t.txt", "to_json", orient="records", lines=True),
