@@ -134,8 +134,8 @@ class Features:
         inputs, is_sparse = learn_inputs(rows, roles, log, degree, sparse)
         if not any(one.fill for one in inputs):
             raise InputError(
-                f"No value or word of {listed(list(roles))} tells the training rows of {table.source} apart and comes "
-                "again, so there is nothing to learn from. Give more rows or other columns."
+                f"In the training rows of {table.source}, {listed(list(roles))} has one value or none that repeats, so "
+                "there is nothing to learn from. Give more rows or other columns."
             )
         codes = {name: values for name, values in table.conventions.missing_codes.items() if name in roles}
         features = cls(inputs, degree, is_sparse, order, targets, replace(table.conventions, missing_codes=codes))

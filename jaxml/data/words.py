@@ -13,7 +13,7 @@ from jaxml.data.table import Text
 
 # Chinese and Japanese have no spaces, so each character is a word. Indic vowel signs are not letters to \w.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"[$€£¥₹!?%{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+")
+_TOKEN = re.compile(rf"[$€£¥₹{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+")
 _LONG_NUMBER = re.compile(r"\d{5,}")
 
 
@@ -21,7 +21,7 @@ def tokens(cell: str) -> list[str]:
     """The words of a cell, in lower case. A long number is known only by its length, since it seldom comes again.
 
     >>> tokens("WIN £900! Call 09061701461")
-    ['win', '£', '900', '!', 'call', '00000000000']
+    ['win', '£', '900', 'call', '00000000000']
     """
     text = cells.fold(cell)
     return [] if text in cells.MISSING else _TOKEN.findall(_LONG_NUMBER.sub(lambda n: "0" * len(n[0]), text))
@@ -42,14 +42,13 @@ def _term_frequencies(values: Sequence[str]) -> tuple[dict[str, int], Any]:
 
 
 def vocabulary(column: Text, weights: np.ndarray | None, most: int) -> tuple[list[str], list[float]]:
-    """The words that come in two rows or more, or the `most` commonest of them, in sorted order, with their idf."""
+    """The words of some rows, or the `most` commonest of them, in sorted order, with their idf."""
     numbers, frequencies = column.derived(_term_frequencies)
-    has_word, counts = frequencies.sign().T, column.counts(weights)
-    documents = has_word @ counts
-    rows = documents if weights is None else has_word @ column.counts(np.maximum(weights, 1))
+    counts = column.counts(weights)
+    documents = frequencies.sign().T @ counts
     words, weight = list(numbers), documents.tolist()
-    repeated = sorted(np.flatnonzero(rows >= 2).tolist(), key=lambda i: (-weight[i], words[i]))
-    kept = sorted(repeated[:most], key=words.__getitem__)
+    commonest = sorted(np.flatnonzero(documents).tolist(), key=lambda i: (-weight[i], words[i]))[:most]
+    kept = sorted(commonest, key=words.__getitem__)
     return [words[i] for i in kept], (np.log((1 + counts.sum()) / (1 + documents[kept])) + 1).tolist()
 
 

@@ -36,7 +36,7 @@ def test_word_features_are_scikit_learns_tf_idf_of_the_training_rows():
     columns = messages()
     data = prepare(read_table(columns), features=["message"])
     features = Features.fit(data.take(slice(1000)), sparse=True)
-    peer = TfidfVectorizer(sublinear_tf=True, min_df=2).fit(columns["message"][:1000])
+    peer = TfidfVectorizer(sublinear_tf=True).fit(columns["message"][:1000])
     X = features.transform(data.table)
     assert (data.roles["message"], features.is_sparse, type(X)) == ("words", True, sparse.csr_array)
     assert list(features.names) == [f"message:{word}" for word in peer.get_feature_names_out()]
@@ -54,7 +54,7 @@ def test_a_model_that_needs_a_dense_matrix_gets_the_same_words():
 
 @pytest.mark.parametrize(
     ("cell", "expected"),
-    [("Ça va?", ["ça", "va", "?"]), ("免费 iPhone", ["免", "费", "iphone"]), ("हिंदी भाषा", ["हिंदी", "भाषा"])],
+    [("Ça va?", ["ça", "va"]), ("免费 iPhone", ["免", "费", "iphone"]), ("हिंदी भाषा", ["हिंदी", "भाषा"])],
 )
 def test_words_are_found_in_any_script(cell, expected):
     assert tokens(cell) == expected
