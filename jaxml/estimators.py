@@ -121,7 +121,9 @@ class _Estimator(BaseEstimator):
         if not hasattr(self, "run_"):
             check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, accept_sparse=self._accepts_sparse, reset=False)
-        return X if self.scaling_ is None else self.scaling_.transform(X)
+        if self.scaling_ is None:
+            return X
+        return self.scaling_.transform(X.toarray() if arrays.is_sparse(X) and self.scaling_.mean.any() else X)
 
 
 class _Regressor(RegressorMixin, _Estimator):

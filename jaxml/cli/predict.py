@@ -30,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     source = args.data if args.data in BUILT_IN else locate(args.data)
     if args.out and args.out.exists() and not (args.overwrite or _holds_predictions(args.out, len(args.keep))):
         raise InputError(f"{args.out} exists and holds something else. Choose another --out, or add --overwrite.")
-    table = fitted.features.read(source, args.encoding)
+    table = fitted.features.read(source, args.encoding, text=args.keep)
     kept = {name: table.text(name) for name in table.find_all(args.keep)}
     columns = {name: [text.values[code] for code in text.codes.tolist()] for name, text in kept.items()}
     for name, column in fitted.columns(table).items():

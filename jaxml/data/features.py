@@ -22,7 +22,7 @@ from jaxml.data.read import read_table, read_with_hints
 from jaxml.data.roles import Role
 from jaxml.data.scaling import Scaling, as_theta, finite_matrix
 from jaxml.data.table import Table
-from jaxml.errors import InputError, listed
+from jaxml.errors import InputError, counted, listed
 from jaxml.moments import Moments
 
 
@@ -188,10 +188,13 @@ class Features:
             notes.append(f"Constant in the training rows, so without effect: {listed(self.constant)}.")
         return notes
 
-    def read(self, source: Any, encoding: str | None = None) -> Table:
-        """Read rows to predict for. With no header, they have the training table's columns; the target may go."""
+    def read(self, source: Any, encoding: str | None = None, text: Sequence[str] = ()) -> Table:
+        """Read rows to predict for. With no header, they have the training table's columns; the target may go.
+
+        The columns in `text` stay as they are written.
+        """
         orders = (self.order, tuple(name for name in self.order if name not in self.targets), self.columns)
-        text = tuple(one.column for one in self.inputs if isinstance(one, Category | Words))
+        text = (*text, *(one.column for one in self.inputs if isinstance(one, Category | Words)))
         table = read_with_hints(source, ColumnHints(orders, text, self.conventions), encoding)
         if absent := [name for name in self.columns if match(name, table.stored) is None]:
             raise InputError(
@@ -268,6 +271,15 @@ class Features:
     def surprises(self, table: Any) -> list[str]:
         """Sentences that count the cells that `transform` fills, and the levels that training never saw."""
         table = self.read(table)
+        counts = {one.column: count for one in self.inputs if (count := one.filled(table, table.find(one.column)))}
+        filled = [
+            f"{name}: filled {counted(count, 'missing cell')} with the training rows' average."
+            for name, count in counts.items()
+        ]
+        return filled + self.unknowns(table)
+
+    def unknowns(self, table: Table) -> list[str]:
+        """Of those sentences, the ones on cells that training has not prepared the model for."""
         return [sentence for one in self.inputs for sentence in one.surprises(table, table.find(one.column))]
 
     def original_units(self, theta: Any) -> np.ndarray:

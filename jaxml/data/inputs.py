@@ -67,9 +67,9 @@ class Input(Struct, tag_field="role", dict=True, omit_defaults=True):
         """Sentences on the cells of new rows that training has not prepared it for."""
         return []
 
-    def _filled(self, gaps: np.ndarray) -> list[str]:
-        count = counted(np.count_nonzero(gaps), "missing cell")
-        return [f"{self.column}: filled {count} with the training rows' average."] if gaps.any() else []
+    def filled(self, table: Table, name: str) -> int:
+        """How many missing cells get the training rows' average."""
+        return 0
 
     def _unknown_labels(self, table: Table, name: str, unseen: np.ndarray, treated_as: str) -> list[str]:
         if not unseen.any():
@@ -104,9 +104,11 @@ class Number(Input, tag="number"):
             return logarithms(table, name, self.log_shift).__getitem__
         return table.numbers(name).__getitem__ if table.is_text(name) else lambda part: table.column(name, part)
 
+    def filled(self, table: Table, name: str) -> int:
+        return int(np.isnan(table.numbers(name)).sum())
+
     def surprises(self, table: Table, name: str) -> list[str]:
-        values = table.numbers(name)
-        found = self._filled(np.isnan(values))
+        values, found = table.numbers(name), []
         if self.span is not None:
             low, high = self.span
             far = values[np.abs(values - (low + high) / 2) > high - low]
@@ -140,8 +142,10 @@ class YesNo(Input, tag="yes/no"):
 
     def surprises(self, table: Table, name: str) -> list[str]:
         answers = labels.yes_no(table.text(name))
-        unseen = self._unknown_labels(table, name, answers == labels.UNSEEN, "missing")
-        return self._filled(answers == labels.MISSING) + unseen
+        return self._unknown_labels(table, name, answers == labels.UNSEEN, "missing")
+
+    def filled(self, table: Table, name: str) -> int:
+        return int((labels.yes_no(table.text(name)) == labels.MISSING).sum())
 
 
 class Mark(Input, tag="mark"):
@@ -243,8 +247,10 @@ class Category(Input, tag="category"):
     def surprises(self, table: Table, name: str) -> list[str]:
         found = self._index.numbers(table.text(name))
         treated_as = "a rare level" if self.pooled else "an average one"
-        filled = [] if self.has_missing else self._filled(found == labels.MISSING)
-        return filled + self._unknown_labels(table, name, found == labels.UNSEEN, treated_as)
+        return self._unknown_labels(table, name, found == labels.UNSEEN, treated_as)
+
+    def filled(self, table: Table, name: str) -> int:
+        return 0 if self.has_missing else int((self._index.numbers(table.text(name)) == labels.MISSING).sum())
 
 
 def _indicators(places: np.ndarray, width: int) -> Encoder:
@@ -318,8 +324,8 @@ class Elapsed(Input, tag="date"):
     def encoder(self, table: Table, name: str) -> Encoder:
         return ((dates.read_dates(table, name, self.day_first).instants - self.start) / dates.DAY).__getitem__
 
-    def surprises(self, table: Table, name: str) -> list[str]:
-        return self._filled(np.isnan(dates.read_dates(table, name, self.day_first).instants))
+    def filled(self, table: Table, name: str) -> int:
+        return int(np.isnan(dates.read_dates(table, name, self.day_first).instants).sum())
 
 
 class Calendar(Input, tag="calendar"):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxml.arrays import as_matrix, as_weights, require_finite
+from jaxml.arrays import as_matrix, as_weights, is_sparse, require_finite
 from jaxml.cores import row_blocks
 from jaxml.errors import InputError
 from jaxml.moments import Moments
@@ -28,12 +27,12 @@ class Scaling(NamedTuple):
     @classmethod
     def fit(cls, X: Any, weights: Any = None) -> Scaling:
         """Of the columns of X, dense or sparse. Weight 2 equals a repeated row, and weight 0 a deleted one."""
-        X = _finite_sparse(X) if _is_sparse(X) else finite_matrix(X)
+        X = _finite_sparse(X) if is_sparse(X) else finite_matrix(X)
         if weights is not None and not (weights := as_weights(weights, X.shape[0])).all():
             X, weights = X[weights > 0], weights[weights > 0]
         names = [f"X[:, {i}]" for i in range(X.shape[1])]
         with np.errstate(over="ignore", invalid="ignore"):
-            if _is_sparse(X):
+            if is_sparse(X):
                 return cls.of([_sparse_moments(X, weights)], names).uncentred()
             parts = [part for share in row_blocks(len(X), X.shape[1], least=128) for part in share]
             blocks = [Moments.of(X[part].T.copy(), None if weights is None else weights[part]) for part in parts]
@@ -60,10 +59,10 @@ class Scaling(NamedTuple):
 
     def transform(self, X: Any) -> Any:
         """(X − μ) / σ. A sparse X comes back as a csr_array."""
-        X = _finite_sparse(X) if _is_sparse(X) else finite_matrix(X)
+        X = _finite_sparse(X) if is_sparse(X) else finite_matrix(X)
         if X.shape[1] != len(self.mean):
             raise InputError(f"X has {X.shape[1]} columns, but the scaling was fitted to {len(self.mean)}.")
-        if _is_sparse(X):
+        if is_sparse(X):
             if self.mean.any():
                 raise InputError("X is sparse, but the scaling was fitted to dense rows. Pass X.toarray().")
             return type(X)((X.data / self.divisor[X.indices], X.indices.copy(), X.indptr.copy()), X.shape)
@@ -99,11 +98,6 @@ def finite_matrix(X: Any) -> np.ndarray:
     X = as_matrix(X).astype(np.float64, copy=False)
     require_finite(X, "X")
     return X
-
-
-def _is_sparse(X: Any) -> bool:
-    """Asking does not import SciPy."""
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
 def _finite_sparse(X: Any) -> Any:

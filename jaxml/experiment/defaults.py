@@ -96,6 +96,8 @@ class Trials:
             return self._without_a_trial(f"the folds failed ({str(error).rstrip('.')})")
         if self.is_flexible:
             return tuned
+        if len(self.experiment.features.names) >= len(self.experiment.train):
+            return tuned._replace(why="held-out rows chose it, as there are more features than rows")
         assert tuned.trial is not None and tuned.run is not None
         preferred = tuned._replace(why="held-out rows clearly prefer it to 0")
         if self.held_out.clearly_prefer(tuned.run, tuned.trial[0]):

@@ -53,7 +53,7 @@ class Fitted:
 
     def _features_of(self, table: Any) -> Any:
         table = self.features.read(table)
-        for sentence in self.features.surprises(table):
+        for sentence in self.features.unknowns(table):
             warnings.warn(sentence, stacklevel=3)
         return self.features.transform(table)
 

@@ -148,7 +148,9 @@ def _class_colours(count: int) -> np.ndarray:
 
 def _span(values: np.ndarray, points: int) -> np.ndarray:
     known = values[np.isfinite(values)]
-    return np.linspace(*style.padded(*((known.min(), known.max()) if known.size else (0, 0))), points)
+    least, most = (known.min(), known.max()) if known.size else (0, 0)
+    low, high = style.padded(least, most)
+    return np.linspace(max(low, least / 2) if least >= 0 else low, high, points)  # a logarithm needs it to stay so
 
 
 def _most_informative(scene: Scene, count: int) -> list[str]:

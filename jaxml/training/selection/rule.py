@@ -30,7 +30,7 @@ def clearly_better(tuned: np.ndarray, plain: np.ndarray, weights: np.ndarray | N
     """Whether one fit's errors on the held-out rows are lower than another's by more than their noise.
 
     The noise is that of the row-by-row differences. A few wild errors of the plain fit would make that huge, though
-    they are the very reason to prefer the other, so it counts for no more than the noise of the tuned fit's own errors.
+    they are the very reason to prefer the other, so it counts for no more than twice that of the tuned fit's own errors.
     """
     if not np.isfinite(plain).all():
         return bool(np.isfinite(tuned).all())
@@ -41,7 +41,7 @@ def clearly_better(tuned: np.ndarray, plain: np.ndarray, weights: np.ndarray | N
         return np.sqrt(np.average((values - np.average(values, weights=w)) ** 2, weights=w) / max(rows - 1, 1))
 
     gain, least = np.average(plain - tuned, weights=w), LEAST_GAIN * np.average(plain, weights=w)
-    return bool(gain > max(STANDARD_ERRORS * min(noise(plain - tuned), noise(tuned)), least))
+    return bool(gain > max(STANDARD_ERRORS * min(noise(plain - tuned), 2 * noise(tuned)), least))
 
 
 def are_ample(y: np.ndarray, classes: int | None, parameters: int) -> bool:
