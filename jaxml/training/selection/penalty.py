@@ -9,6 +9,8 @@ from jaxml.training.selection.rate import lowest_at_each, rankable
 
 FLAT = 1e-3  # a search goes no further where neighbouring values of λ differ by less than this share of the loss
 CLOSE = 5e-3  # and no finer where the best one's neighbours are within this share
+# Where no held-out row is misjudged, the loss falls for ever with λ. Chasing it would only make the model too sure.
+LEAST_LOG_LOSS_GAIN = 3e-3
 MOST_VALUES = 12
 
 
@@ -35,7 +37,8 @@ def first_values(data: TrainingData, grid: Grid) -> np.ndarray:
 def next_values(result: Result, data: TrainingData) -> np.ndarray:
     """Nothing, once the search is done."""
     ratio = 10**0.5 if data.model.has_linear_scores else 10
-    further = [_further(*lowest_at_each(group, "l2"), ratio) for group in rankable(result)]
+    least = LEAST_LOG_LOSS_GAIN if data.model.rules.has_classes else 0
+    further = [_further(*lowest_at_each(group, "l2"), ratio, least) for group in rankable(result)]
     return np.setdiff1d(_rounded(np.concatenate(further)), result.l2)
 
 
@@ -44,13 +47,13 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     return np.array([float(f"{value:.3g}") for value in values])
 
 
-def _further(values: np.ndarray, losses: np.ndarray, ratio: float) -> np.ndarray:
+def _further(values: np.ndarray, losses: np.ndarray, ratio: float, least_gain: float) -> np.ndarray:
     best, beyond = int(losses.argmin()), ratio ** np.arange(1, 4 if ratio < 10 else 3)
     if not np.isfinite(losses[best]):
         return np.empty(0)
     if best in (0, len(values) - 1):
         inner = losses[1 if best == 0 else -2]
-        if inner - losses[best] <= FLAT * abs(losses[best]):
+        if inner - losses[best] <= max(FLAT * abs(losses[best]), least_gain):
             return np.empty(0)
         return values[0] / beyond if best == 0 else values[-1] * beyond
     around, near = losses[best - 1 : best + 2], values[best - 1 : best + 2]
