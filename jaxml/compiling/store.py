@@ -56,7 +56,7 @@ def save(key: str, device: jax.Device, program: Any) -> None:
     # A program that came out of JAX's own cache cannot be written again whole.
     if jax.config.jax_compilation_cache_dir or (path := _file(key, device)) is None:
         return
-    with suppress(OSError, ValueError, NotImplementedError, RuntimeError):
+    with suppress(Exception):  # the disk is full, or JAX cannot write this program
         content = zlib.compress(pickle.dumps(serialize(program)), 1)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(content)
