@@ -6,6 +6,7 @@ from .api import sweep as sweep
 from .errors import InputError as InputError
 from .experiment.saved import load as load
 from .gradcheck import assert_gradient as assert_gradient
+from .gradcheck import check_derivatives as check_derivatives
 from .gradcheck import check_gradient as check_gradient
 from .models import Model as Model
 from .report import plot as plot

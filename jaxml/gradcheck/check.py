@@ -1,14 +1,15 @@
 """From the evidence to a verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxml.gradcheck.diagnosis import diagnose
+from jaxml.gradcheck.mistakes import OF_A_MODEL, Explanation, diagnose
 from jaxml.gradcheck.evidence import Evidence, Probe
-from jaxml.gradcheck.layout import ShapeError
+from jaxml.gradcheck.flat_params import ShapeError
 from jaxml.gradcheck.report import Entry, Finding, Leg, Remainders, Report, Verdict
 from jaxml.gradcheck.subject import Subject
 from jaxml.models.parts import Params
@@ -17,11 +18,12 @@ from jaxml.precision import full_precision
 SHOWN = 5
 
 
-def check_gradient(cost: Callable, gradient: Callable, params: Params, *args: Any) -> Report:
+def check_gradient(cost: Callable, gradient: Callable | None, params: Params, *args: Any) -> Report:
     """Compare gradient(params, *args) with jax.grad of cost(params, *args) and with finite differences, in float64.
 
-    `params` is any pytree of arrays. A cost that JAX cannot follow, such as one in NumPy, is checked by finite
-    differences alone. Prefer a point that is not all zeros, where a mistake in the penalty cannot show.
+    `params` is any pytree of arrays or PyTorch tensors, or an Equinox module. If cost returns (J, gradient), pass None
+    for `gradient`. A cost that JAX cannot follow, such as one in NumPy, is checked by finite differences alone. Prefer
+    a point that is not all zeros, where a mistake in the penalty cannot show.
 
     >>> X, y = np.array([[1, 2.0], [1, 3], [1, 5]]), np.array([1, 4.0, 6])
     >>> def cost(theta, X, y): return np.mean((X @ theta - y) ** 2) / 2
@@ -32,28 +34,34 @@ def check_gradient(cost: Callable, gradient: Callable, params: Params, *args: An
     """
     with full_precision(), np.errstate(all="ignore"):
         subject = Subject(cost, gradient, params, args)
-        try:
-            return _judge(Evidence(subject, subject.layout.theta))
-        except ShapeError as error:
-            return Report(
-                "fail", str(error), "transposed" if error.transposed else "wrong shape", error.place, "formula"
-            )
+        with suppress(ShapeError):  # the check itself reports it
+            subject.refresh()
+        return judge(subject)
 
 
-def assert_gradient(cost: Callable, gradient: Callable, params: Params, *args: Any) -> None:
+def assert_gradient(cost: Callable, gradient: Callable | None, params: Params, *args: Any) -> None:
     """check_gradient for a test suite: raise AssertionError with the report unless the verdict is "pass"."""
     __tracebackhide__ = True
     if not (report := check_gradient(cost, gradient, params, *args)):
         raise AssertionError(f"gradient check: {report}")
 
 
-def _judge(here: Evidence) -> Report:
+def judge(subject: Subject, explanations: Sequence[Explanation] = OF_A_MODEL) -> Report:
+    """The verdict on a subject at its own point. Call it inside `full_precision`."""
+    try:
+        with np.errstate(all="ignore"):
+            return _judge_around(Evidence(subject, subject.flat.theta), explanations)
+    except ShapeError as error:
+        return Report("fail", str(error), "transposed" if error.transposed else "wrong shape", error.place, "formula")
+
+
+def _judge_around(here: Evidence, explanations: Sequence[Explanation]) -> Report:
     """At a kink no formula is right, and at an optimum a wrong one may be zero too: both need a second point."""
-    report = _judge_point(here)
+    report = _judge_point(here, explanations)
     is_level = report.verdict == "pass" and bool(here.unresolved)
     if not is_level and report.kind != "kink":
         return report
-    nearby = _judge_point(Evidence(here.subject, here.theta + here.displacement()))
+    nearby = _judge_point(Evidence(here.subject, here.theta + here.displacement()), explanations)
     reason = "The gradient is about zero here" if is_level else "The cost has a kink here"
     if nearby.verdict == "fail" or (is_level and not nearby):
         return replace(nearby, diagnosis=f"{nearby.diagnosis} ({reason}, so this is from a point close by.)")
@@ -62,7 +70,7 @@ def _judge(here: Evidence) -> Report:
     return replace(report, diagnosis=report.diagnosis + (" At a point close by, the formula passes." if nearby else ""))
 
 
-def _judge_point(evidence: Evidence) -> Report:
+def _judge_point(evidence: Evidence, explanations: Sequence[Explanation]) -> Report:
     if not evidence.probes:
         text = (
             f"The cost is {evidence.cost} here, so it has no slope. Look for log(0) or an overflow, or move the point."
@@ -75,7 +83,7 @@ def _judge_point(evidence: Evidence) -> Report:
     if formula_is_wrong and autodiff_is_wrong and evidence.legs_agree:
         return _report(evidence, "fail", _wrong_autodiff(evidence, formula_too=True), "differences")
     if formula_is_wrong:
-        finding = diagnose(evidence)
+        finding = diagnose(evidence, explanations)
         if autodiff_is_wrong:
             finding = finding._replace(text=f"{finding.text} jax.grad is wrong here too, in another way.")
         return _report(evidence, "fail", finding, "formula")
@@ -140,14 +148,14 @@ def _doubt(evidence: Evidence) -> Finding | None:
 
 
 def _name(evidence: Evidence, probe: Probe) -> str:
-    return evidence.subject.layout.entry(probe.indices[0]) if probe.is_entry else "a random direction"
+    return evidence.subject.flat.entry(probe.indices[0]) if probe.is_entry else "a random direction"
 
 
 def _place(evidence: Evidence, probes: list[Probe]) -> str:
     mask = np.zeros(evidence.theta.size, bool)
     for probe in [probe for probe in probes if probe.is_entry] or probes:
         mask[probe.indices] = True
-    return evidence.subject.layout.place(mask)
+    return evidence.subject.flat.place(mask)
 
 
 def _report(evidence: Evidence, verdict: Verdict, finding: Finding, odd_one_out: Leg | None = None) -> Report:

@@ -145,10 +145,10 @@ class Evidence:
 
     def sample_entries(self) -> None:
         """Measure some weights and some biases of every array, to see a pattern without jax.grad's help."""
-        layout, rng = self.subject.layout, np.random.default_rng(2)
-        biases, each = layout.biases, max(2, SAMPLED // len(layout.blocks))
-        for block in layout.blocks:
-            indices, is_bias = np.arange(layout.size)[block.span], biases[block.span]
+        flat, rng = self.subject.flat, np.random.default_rng(2)
+        biases, each = flat.biases, max(2, SAMPLED // len(flat.blocks))
+        for block in flat.blocks:
+            indices, is_bias = np.arange(flat.size)[block.span], biases[block.span]
             self.measure_entries(rng.permutation(indices[~is_bias])[:each])
             self.measure_entries(indices[is_bias][:2])
 

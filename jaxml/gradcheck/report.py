@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxml.gradcheck.tables import table_html, table_lines
+
 Verdict = Literal["pass", "fail", "inconclusive"]
+VERDICTS = ("fail", "inconclusive", "pass")  # the worst first
 Leg = Literal["formula", "autodiff", "differences"]
 Kind = Literal[
     # with "fail"
@@ -23,12 +26,16 @@ Kind = Literal[
     "reordered",
     "missing sigmoid derivative",
     "extra sigmoid derivative",
+    "wrong sign in sigmoid",
+    "missing intercept",
     "wrong layer",
     "wrong entry",
     "all zeros",
     "wrong shape",
     "not finite",
     "wrong autodiff",
+    "ignored cotangent",
+    "no derivative",
     "unknown",
     # with "inconclusive"
     "kink",
@@ -74,10 +81,10 @@ class Remainders(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
-    """The outcome of check_gradient. It is true only if the verdict is "pass".
+    """The outcome of one check. It is true only if the verdict is "pass".
 
     diagnosis:   the likely mistake, the reason for doubt, or what was found to agree, in words.
-    kind:        the same as a short fixed label; None for a pass.
+    kind:        the same as a short fixed label, which for check_gradient is a `Kind`; None for a pass.
     place:       the entries or arrays concerned, such as "params[1][:, 0]".
     odd_one_out: which of the three answers the others contradict.
     difference:  the largest relative difference between the formula and the finite differences.
@@ -87,7 +94,7 @@ class Report:
 
     verdict: Verdict
     diagnosis: str
-    kind: Kind | None = None
+    kind: str | None = None
     place: str | None = None
     odd_one_out: Leg | None = None
     difference: float = np.nan
@@ -101,21 +108,15 @@ class Report:
     def headline(self) -> str:
         return f"{self.verdict} ({self.kind})" if self.kind else self.verdict
 
+    @property
+    def worst_rows(self) -> list[list[str]]:
+        """The table of the worst entries with its header, or nothing for a pass."""
+        return [ENTRY_HEADER, *(entry.cells() for entry in self.worst)] if self.worst and not self else []
+
     def __repr__(self) -> str:
-        rows = self._rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join(["", place.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]) for place, *numbers in rows
-        ]
+        table = [f"  {line}" for line in table_lines(self.worst_rows, left=1)]
         return "\n".join([f"{self.headline}: {self.diagnosis}", *table])
 
     def _repr_html_(self) -> str:
-        rows = [
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for tag, row in zip(["th"] + ["td"] * len(self.worst), self._rows(), strict=False)
-        ]
-        table = f"<table>{''.join(rows)}</table>" if rows else ""
-        return f"<div><p><strong>{escape(self.headline)}</strong>: {escape(self.diagnosis)}</p>{table}</div>"
-
-    def _rows(self) -> list[list[str]]:
-        return [ENTRY_HEADER, *(entry.cells() for entry in self.worst)] if self.worst and not self else []
+        sentence = f"<p><strong>{escape(self.headline)}</strong>: {escape(self.diagnosis)}</p>"
+        return f"<div>{sentence}{table_html(self.worst_rows)}</div>"

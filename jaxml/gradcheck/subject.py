@@ -9,45 +9,73 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxml.errors import InputError
-from jaxml.gradcheck.layout import Layout
+from jaxml.gradcheck.flat_params import FlatParams
+from jaxml.gradcheck.frameworks import to_arrays, widen_tensor, without_tensors
+from jaxml.gradcheck.noise import random_weights
+from jaxml.gradcheck.stale import discard_stale_compilations
 from jaxml.models.parts import Params
 
 
 class Subject:
     """Use it inside `full_precision`. An error that the cost raises at `params` itself is the caller's to see."""
 
-    def __init__(self, cost: Callable, gradient: Callable, params: Params, args: tuple) -> None:
-        for name, function in (("cost", cost), ("gradient", gradient)):
+    def __init__(
+        self, cost: Callable, gradient: Callable | None, params: Params, args: tuple, name: str = "params"
+    ) -> None:
+        for role, function in (("cost", cost), ("gradient", cost if gradient is None else gradient)):
             if not callable(function):
-                raise InputError(f"{name} must be a function of (params, *args), but is a {type(function).__name__}.")
-        self.layout = Layout(params)
-        self.args = jax.tree.map(_widen, args)
+                raise InputError(
+                    f"{role} must be a function of (params, *args), but is a {type(function).__name__}. "
+                    "For a cost that returns (J, gradient), call check_gradient(cost, None, params, *args)."
+                )
+        arrays, self._restore = to_arrays(params)
+        self.flat = FlatParams(arrays, name)
+        self.args = jax.tree.map(widen, args)
         self._cost, self._gradient = cost, gradient
         self.is_single_precision = False  # whether the formula has answered in less than float64
-        value = self._call(cost, self.layout.theta, self.args)
+        value = self._call(cost, self.flat.theta, self.args)
+        self._returns_pair = isinstance(value, tuple) and len(value) == 2
+        value = self._J(value)
         if isinstance(value, tuple) or np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
             found = f"shape {np.shape(value)} of {value.dtype}" if hasattr(value, "dtype") else type(value).__name__
-            raise InputError(f"cost must return one real number, but returned {found}. Return J alone.")
+            raise InputError(f"cost must return one real number, but returned {found}. Return J, or (J, gradient).")
+        if gradient is None and not self._returns_pair:
+            raise InputError("gradient is None, so cost must return (J, gradient), but it returned J alone.")
 
     def cost(self, theta: np.ndarray, args: tuple | None = None) -> float:
         """J, or NaN outside its domain."""
         try:
-            return float(np.asarray(self._call(self._cost, theta, args or self.args)).item())
+            return float(np.asarray(self._J(self._call(self._cost, theta, args or self.args))).item())
         except Exception:  # it worked at params, so the fault lies with this point or these arguments
             return np.nan
 
     def formula(self, theta: np.ndarray) -> np.ndarray:
-        arrays = self.layout.arrays(self._call(self._gradient, theta, self.args))
+        function = self._cost if self._gradient is None else self._gradient
+        answer = self._call(function, theta, self.args)
+        arrays = self.flat.arrays(answer[1] if self._returns_pair and function == self._cost else answer)
         self.is_single_precision |= any(array.dtype.kind == "f" and array.itemsize < 8 for array in arrays)
         return np.concatenate(arrays, axis=None, dtype=np.float64)
 
     def autodiff(self, theta: np.ndarray) -> np.ndarray | None:
         """jax.grad of the cost, or None if JAX cannot follow it."""
+
+        def cost(params: Params) -> jax.Array:
+            return jnp.sum(self._J(self._cost(self._restore(params), *self.args)))
+
         try:
-            gradient = jax.grad(lambda params: jnp.sum(self._cost(params, *self.args)))(self.layout.unflatten(theta))
-        except Exception:  # NumPy, SciPy, pandas and math each refuse a tracer in a way of their own
+            gradient = jax.grad(cost)(self.flat.unflatten(theta))
+        except Exception:  # NumPy, SciPy, pandas, PyTorch and math each refuse a tracer in a way of their own
             return None
         return np.concatenate(jax.tree.leaves(gradient), axis=None, dtype=np.float64)
+
+    def refresh(self) -> None:
+        """Make sure that neither function answers from a compilation that is out of date."""
+        theta = self.flat.theta
+        off_zero = theta + (theta == 0) * random_weights(np.random.default_rng(0), theta.size) / 100
+        if not np.isfinite(self.cost(off_zero)):  # at zero, a changed factor of θ would not show
+            off_zero = theta
+        discard_stale_compilations(lambda: np.array([self.cost(off_zero)]))
+        discard_stale_compilations(lambda: self.formula(off_zero))
 
     @property
     def row_counts(self) -> set[int]:
@@ -56,28 +84,34 @@ class Subject:
         lengths = {len(each) for each in arrays or [arg for arg in self.args if isinstance(arg, list)]}
         return (lengths or {int(arg) for arg in self.args if isinstance(arg, Integral)}) - {0, 1}
 
-    def penalty_rates(self, theta: np.ndarray, index: int) -> list[float]:
-        """For each argument that may be λ, the ρ of a term ρ·θᵢ²/2 in the cost that doubles with it."""
+    def penalties(self, theta: np.ndarray, index: int) -> list[tuple[float, float]]:
+        """For each argument that may be λ, its value and the ρ of a term λ·ρ·θᵢ²/2 in the cost."""
         without = theta.copy()
         without[index] = 0
-        rates = []
+        found = []
         for position, arg in enumerate(self.args):
             if isinstance(arg, Real) or (_is_float_array(arg) and arg.ndim == 0):
-                doubled = (*self.args[:position], 2 * arg, *self.args[position + 1 :])
-                term = self.cost(theta, doubled) - self.cost(theta) - self.cost(without, doubled) + self.cost(without)
-                rates.append(2 * term / theta[index] ** 2)
-        return rates
+                step = arg or 1.0
+                raised = (*self.args[:position], arg + step, *self.args[position + 1 :])
+                term = self.cost(theta, raised) - self.cost(theta) - self.cost(without, raised) + self.cost(without)
+                found.append((float(arg), float(2 * term / theta[index] ** 2 / step)))
+        return found
+
+    def _J(self, value: Any) -> Any:
+        return value[0] if self._returns_pair else value
 
     def _call(self, function: Callable, theta: np.ndarray, args: tuple) -> Any:
         try:
-            return function(self.layout.unflatten(theta), *args)
+            answer = function(self._restore(self.flat.unflatten(theta)), *args)
         except AttributeError:  # written for JAX's arrays, as with theta.at[0]
-            return function(jax.tree.map(jnp.asarray, self.layout.unflatten(theta)), *args)
+            answer = function(self._restore(jax.tree.map(jnp.asarray, self.flat.unflatten(theta))), *args)
+        return without_tensors(answer)
 
 
 def _is_float_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic | jax.Array) and jnp.issubdtype(value.dtype, jnp.floating)
 
 
-def _widen(leaf: Any) -> Any:
-    return leaf.astype(np.float64) if _is_float_array(leaf) and leaf.dtype != np.float64 else leaf
+def widen(leaf: Any) -> Any:
+    """An array of real numbers in float64; anything else as it is."""
+    return leaf.astype(np.float64) if _is_float_array(leaf) and leaf.dtype != np.float64 else widen_tensor(leaf)

@@ -251,7 +251,8 @@ def test_a_users_own_model():
     ("arguments", "message"),
     [
         ((lambda t: t, gradient, THETA), "one real number"),
-        ((lambda t: (cost(t), gradient(t)), gradient, THETA), "Return J alone"),
+        ((lambda t: (cost(t), gradient(t), 0), gradient, THETA), "returned tuple"),
+        ((cost, None, THETA), "returned J alone"),
         ((lambda t: None, gradient, THETA), "NoneType"),
         ((cost, gradient(THETA), THETA), "gradient must be a function"),
         ((cost, gradient, [1, np.nan]), r"params\[1\] is NaN"),
@@ -278,3 +279,60 @@ def test_a_report_reads_well_escapes_names_and_pickles():
     assert "<b>" not in report._repr_html_()
     assert "&lt;b&gt;" in report._repr_html_()
     assert str(pickle.loads(pickle.dumps(report))) == repr(report)
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(1, "pass"), (ONE_ENTRY_OFF, "fail")])
+def test_a_cost_may_return_its_gradient_too(error, verdict):
+    def both(theta, X, y):
+        return squares(theta, X, y), error * squares_gradient(theta, X, y)
+
+    for second in (None, both, lambda *args: both(*args)[1]):
+        report = check_gradient(both, second, THETA, X, Y)
+        assert report.verdict == verdict
+        assert report.worst[0].autodiff == pytest.approx(report.worst[0].differences)
+
+
+def test_torch_tensors_in_float32():
+    torch = pytest.importorskip("torch")
+    params = {"w": torch.tensor(THETA, dtype=torch.float32, requires_grad=True)}
+    data = torch.tensor(X, dtype=torch.float32), torch.tensor(Y, dtype=torch.float32)
+
+    def cost(params, X, y):
+        return torch.nn.functional.binary_cross_entropy_with_logits(X @ params["w"], y)
+
+    def autograd(params, X, y):
+        return {"w": torch.autograd.grad(cost(params, X, y), params["w"])[0]}
+
+    def summed(params, X, y):
+        return {"w": X.T @ (torch.sigmoid(X @ params["w"]) - y)}
+
+    assert check_gradient(cost, autograd, params, *data).difference < 1e-9
+    assert "not divided by m = 30" in check_gradient(cost, summed, params, *data).diagnosis
+
+
+def test_an_equinox_module_with_leaves_that_are_not_arrays():
+    import equinox
+
+    network = equinox.nn.MLP(4, "scalar", 3, 1, jnp.tanh, key=jax.random.key(0))
+
+    def cost(network, X, y):
+        return jnp.mean((jax.vmap(network)(X) - y) ** 2)
+
+    def doubled(*args):
+        return equinox.tree_at(lambda g: g.layers[0].bias, equinox.filter_grad(cost)(*args), replace_fn=lambda b: 2 * b)
+
+    assert check_gradient(equinox.filter_jit(equinox.filter_value_and_grad(cost)), None, network, X, Y)
+    report = check_gradient(equinox.filter_jit(cost), doubled, network, X, Y)
+    assert (report.kind, report.place) == ("factor of 2", "params.layers[0].bias")
+
+
+@pytest.mark.parametrize("theta", [THETA, 0 * THETA])
+def test_a_compiled_function_is_checked_as_it_is_now(theta):
+    factors = {"cost": 1.0, "gradient": 1.0}
+    cost = jax.jit(lambda t: factors["cost"] * jnp.sum(t**2))
+    gradient = jax.jit(lambda t: factors["gradient"] * 2 * t)
+    assert check_gradient(cost, gradient, theta).verdict == "pass"
+    factors["cost"] = 2.0
+    assert check_gradient(cost, gradient, theta).kind == "factor of 2"
+    factors["gradient"] = 2.0
+    assert check_gradient(cost, gradient, theta).verdict == "pass"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from jaxml import check_gradient
+from jaxml import check_gradient, models
 
 RNG = np.random.default_rng(5)
 M = 23
@@ -144,3 +144,32 @@ def test_a_missing_sigmoid_derivative_in_unrolled_weights():
 def test_a_missing_sigmoid_derivative_under_squared_error(theta):
     report = check_gradient(lambda t: np.sum((expit(X.dot(t)) - Y) ** 2) / 2, lambda t: X.T @ (expit(X @ t) - Y), theta)
     assert report.kind == "missing sigmoid derivative"
+
+
+@pytest.mark.parametrize("lam", [0.0, 1.5])
+@pytest.mark.parametrize(
+    ("kind", "hypothesis"),
+    [("wrong sign in sigmoid", lambda t: expit(-X @ t)), ("missing intercept", lambda t: expit(X @ spared(t)))],
+)
+def test_a_wrong_hypothesis(kind, hypothesis, lam):
+    y = Y > 0
+
+    def cost(t):
+        return np.mean(np.logaddexp(0, X.dot(t)) - y * X.dot(t)) + lam * spared(t) @ t / (2 * M)
+
+    assert check_gradient(cost, lambda t: (X.T @ (hypothesis(t) - y) + lam * spared(t)) / M, THETA).kind == kind
+
+
+@pytest.mark.parametrize("lam", [0.0, 3.0])
+@pytest.mark.parametrize("layer", [0, 1])
+def test_one_layer_penalised_by_one_over_m(layer, lam):
+    model = models.network([4])
+
+    def gradient(params, X, y, lam):
+        layers = model.gradient(params, X, y, lam)
+        layers[layer][:, 1:] += (1 - lam) / M * params[layer][:, 1:]
+        return layers
+
+    report = check_gradient(model.cost, gradient, model.initial_params(4, 3), X[:, 1:], np.arange(M) % 3, lam)
+    assert (report.kind, report.place) == ("wrong penalty", f"params[{layer}]")
+    assert "1/m where it needs λ/m" in report.diagnosis

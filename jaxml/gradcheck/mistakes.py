@@ -4,66 +4,67 @@ Each explanation is a claim about every wrong entry, and must hold at a second p
 cannot pass for a pattern. They are tried from the most specific to the least.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from jaxml.gradcheck.evidence import SAMPLED, Evidence
 from jaxml.gradcheck.factors import explain_factor, near
-from jaxml.gradcheck.layout import Layout
+from jaxml.gradcheck.flat_params import FlatParams
 from jaxml.gradcheck.mismatch import Mismatch
 from jaxml.gradcheck.noise import random_weights
 from jaxml.gradcheck.report import Finding, Kind
 from jaxml.gradcheck.subject import Subject
 
+Explanation = Callable[[Subject, Mismatch], Finding | None]
+
 UNKNOWN = Finding("unknown", "The formula is wrong, in no pattern that jaxml knows. Compare the worst entries.")
 
 
-def diagnose(here: Evidence) -> Finding:
+def diagnose(here: Evidence, explanations: Sequence[Explanation]) -> Finding:
     subject = here.subject
     if (broken := ~np.isfinite(here.formula)).any():
-        place = subject.layout.place(broken)
+        place = subject.flat.place(broken)
         value = "NaN" if np.isnan(here.formula).any() else "infinity"
         text = f"The formula gives {value} in {place}, where the cost is finite. Look for 0/0, log(0) or an overflow."
         return Finding("not finite", text, place)
     if not here.formula.any():
-        return Finding("all zeros", "The formula gives nothing but zeros. Has it been filled in?", "params")
+        return Finding("all zeros", "The formula gives nothing but zeros. Has it been filled in?", subject.flat.name)
     moved = here.theta * (1 + 0.2 * random_weights(np.random.default_rng(3), here.theta.size)) + here.displacement()
     mismatch = Mismatch.at(here, Evidence(subject, moved, here.entries))
     if not mismatch.wrong.any():
         return UNKNOWN
-    explanations = (_scaled, _rearranged, _penalty, _sigmoid_slope, _confined)
     return next(filter(None, (explain(subject, mismatch) for explain in explanations)), UNKNOWN)
 
 
 def _scaled(subject: Subject, mismatch: Mismatch) -> Finding | None:
     """formula = a·truth."""
-    layout, wrong = subject.layout, mismatch.wrong
+    flat, wrong = subject.flat, mismatch.wrong
     factor = mismatch.only(wrong).factor()
     if factor is None:
         return None
     kind, words = explain_factor(factor, subject.row_counts)
     if not mismatch.off(mismatch.formula, factor).any():
-        return Finding(kind, f"The gradient is {words}.", "params")
-    place = layout.place(wrong)
+        return Finding(kind, f"The gradient is {words}.", subject.flat.name)
+    place = flat.place(wrong)
     confined = _confined(subject, mismatch)
     if kind == "constant factor" and confined and confined.kind in ("wrong entry", "wrong layer"):
         kind = confined.kind
-    return Finding(kind, f"{_part_of_gradient(place)} is {words}. {_the_rest(mismatch)}", place)
+    return Finding(kind, f"{_part_of_gradient(flat, place)} is {words}. {_the_rest(mismatch)}", place)
 
 
 def _rearranged(subject: Subject, mismatch: Mismatch) -> Finding | None:
     """The right numbers in the wrong places."""
-    layout, wrong = subject.layout, mismatch.wrong
+    flat, wrong = subject.flat, mismatch.wrong
     findings = []
-    for block in layout.blocks_in(wrong):
+    for block in flat.blocks_in(wrong):
         part = Mismatch(*(array[:, block.span] for array in mismatch))
         for kind, words, order in _orders(block.shape):
             moved = np.where(order >= 0, part.formula[:, order], part.truth)
             if (part.wrong & (order >= 0)).any() and not part.off(moved).any():
                 findings.append(Finding(kind, f"The entries of {block.name} are {words}.", block.name))
                 break
-    if len(findings) == len(layout.blocks_in(wrong)):
+    if len(findings) == len(flat.blocks_in(wrong)):
         places = ", ".join(str(finding.place) for finding in findings)
         return Finding(findings[0].kind, " ".join(finding.text for finding in findings), places)
     readings = np.isfinite(mismatch.truth) & wrong
@@ -72,7 +73,7 @@ def _rearranged(subject: Subject, mismatch: Mismatch) -> Finding | None:
         for (_, formula, truth, tolerance), read in zip(zip(*mismatch, strict=True), readings, strict=True)
     ]
     if all(matches) and wrong.sum() > 1:
-        place = layout.place(wrong)
+        place = flat.place(wrong)
         text = f"The right numbers are in the wrong order in {place}. Unroll the gradient just as the parameters are."
         return Finding("reordered", text, place)
     return None
@@ -107,7 +108,7 @@ def _holds(values: np.ndarray, wanted: np.ndarray, tolerance: np.ndarray) -> boo
 
 def _penalty(subject: Subject, mismatch: Mismatch) -> Finding | None:
     """formula = a·truth + c·θ, since the penalty's gradient is a multiple of θ. The biases, which have none, give a."""
-    first = np.arange(subject.layout.size) == 0
+    first = np.arange(subject.flat.size) == 0
     for factor in (1.0, mismatch.only(first & mismatch.wrong).factor()):
         if factor is None:
             continue
@@ -119,9 +120,9 @@ def _penalty(subject: Subject, mismatch: Mismatch) -> Finding | None:
             return _name_penalty(subject, mismatch, rate)
         if rate is not None:
             kind, words = explain_factor(factor, subject.row_counts)
-            return Finding(kind, f"Apart from its penalty term, the gradient is {words}.", "params")
+            return Finding(kind, f"Apart from its penalty term, the gradient is {words}.", subject.flat.name)
         if factor == 1 and part.multiple(abs(extra), of=abs(mismatch.theta)):
-            added = subject.layout.place(off & (np.nansum(extra * mismatch.theta, axis=0) > 0))
+            added = subject.flat.place(off & (np.nansum(extra * mismatch.theta, axis=0) > 0))
             text = f"The penalty falls on the wrong entries: on {added}, which the cost spares, and not on some others."
             return Finding("penalised intercept", text, added)
     return None
@@ -130,23 +131,31 @@ def _penalty(subject: Subject, mismatch: Mismatch) -> Finding | None:
 def _name_penalty(subject: Subject, mismatch: Mismatch, extra: float) -> Finding:
     """The formula has `extra`·θ too much in its wrong entries."""
     wrong, theta = mismatch.wrong, mismatch.theta[-1]
-    place, term = subject.layout.place(wrong), f"{abs(extra):.4g}·θ"
-    for rate in subject.penalty_rates(theta, int(np.argmax(abs(theta) * wrong))):
+    place, term = subject.flat.place(wrong), f"{abs(extra):.4g}·θ"
+    is_penalised = False  # whether the cost puts a penalty on the wrong entries, or would if λ were not 0
+    for l2, unit in subject.penalties(theta, int(np.argmax(abs(theta) * wrong))):
+        rate = l2 * unit
         if near(extra, -rate):
             break
+        if near(rate + extra, unit):
+            text = f"The penalty term of {place} does not depend on λ: it has 1/m where it needs λ/m."
+            return Finding("wrong penalty", text, place)
         if abs(rate) > 1e-6 * abs(extra):
             kind, words = explain_factor(1 + extra / rate, subject.row_counts)
             if kind != "constant factor":
                 return Finding("wrong penalty", f"The penalty term of {place} is {words}.", place)
-    only_biases = not (wrong & ~subject.layout.biases).any()
-    if extra > 0 and (only_biases or wrong.sum() <= mismatch.known.sum() / 2):
+        is_penalised |= unit > 1e-6 * abs(extra)
+    only_biases = not (wrong & ~subject.flat.biases).any()
+    spares_biases = not (wrong & subject.flat.biases).any()
+    may_be_biases = not is_penalised and not spares_biases and wrong.sum() <= mismatch.known.sum() / 2
+    if extra > 0 and (only_biases or may_be_biases):
         text = (
             f"The intercept is penalised: the formula adds {term} to {place}, which the cost leaves out of its penalty."
         )
         return Finding("penalised intercept", text, place)
     if extra > 0:
         return Finding("wrong penalty", f"The formula adds {term} more to {place} than the cost's penalty does.", place)
-    if only_biases and subject.layout.size > 1:
+    if only_biases and subject.flat.size > 1:
         text = (
             f"The cost penalises the intercept, {place}, by {term}, and the formula does not. Spare it in the cost too."
         )
@@ -156,14 +165,14 @@ def _name_penalty(subject: Subject, mismatch: Mismatch, extra: float) -> Finding
 
 def _sigmoid_slope(subject: Subject, mismatch: Mismatch) -> Finding | None:
     """With a layer's weights at zero, g′(z) is exactly ¼ on every row, so leaving it out is exactly a factor of 4."""
-    layout = subject.layout
-    zeroed = _whole_arrays(layout, mismatch.wrong)
-    if len(layout.blocks) == 1 and mismatch.known.all():  # layers unrolled into one vector
+    flat = subject.flat
+    zeroed = _whole_arrays(flat, mismatch.wrong)
+    if len(flat.blocks) == 1 and mismatch.known.all():  # layers unrolled into one vector
         zeroed = mismatch.wrong
     entries = np.flatnonzero(mismatch.wrong)[:SAMPLED]
     points = [Evidence(subject, theta * ~zeroed, entries) for theta in mismatch.theta]
     factor = Mismatch.at(*points).only(zeroed).factor()
-    place = layout.place(zeroed)
+    place = flat.place(zeroed)
     if factor and near(factor, 4):
         text = f"The sigmoid's derivative is missing from the gradient of {place}: multiply its δ by g′(z) = a·(1 − a)."
         return Finding("missing sigmoid derivative", text, place)
@@ -173,35 +182,85 @@ def _sigmoid_slope(subject: Subject, mismatch: Mismatch) -> Finding | None:
     return None
 
 
+def _sign_of_scores(subject: Subject, mismatch: Mismatch) -> Finding | None:
+    """g(−z) for g(z) gives the last layer the gradient that belongs to −θ."""
+    last = np.arange(subject.flat.size) >= subject.flat.blocks[-1].span.start
+    if not _belongs_to(subject, mismatch.only(last), -mismatch.theta):
+        return None
+    text = "The formula uses −z where it needs z. Look for exp(z) in place of exp(−z) inside the sigmoid."
+    return Finding("wrong sign in sigmoid", text, subject.flat.name)
+
+
+def _intercept_left_out(subject: Subject, mismatch: Mismatch) -> Finding | None:
+    """Scores without b give the gradient that belongs to b = 0."""
+    if not _belongs_to(subject, mismatch, mismatch.theta * ~subject.flat.biases):
+        return None
+    place = subject.flat.place(mismatch.wrong)
+    text = f"The gradient of {place} is computed from a hypothesis that leaves out the intercept. Add b, or θ₀, to z."
+    return Finding("missing intercept", text, place)
+
+
+def _belongs_to(subject: Subject, mismatch: Mismatch, points: np.ndarray) -> bool:
+    """Whether the wrong entries are the true gradient at other points, but for a penalty on the weights."""
+    entries = np.flatnonzero(mismatch.wrong)[:SAMPLED]
+    if not entries.size:
+        return False
+    there = Mismatch.at(*(Evidence(subject, theta, entries) for theta in points))
+    there = there._replace(theta=mismatch.theta, formula=mismatch.formula).only(mismatch.wrong)
+    if not there.known.any() or (there.wrong & subject.flat.biases).any():
+        return False
+    extra = there.formula - there.truth
+    return not there.wrong.any() or there.only(there.wrong).multiple(extra, of=there.theta) is not None
+
+
 def _confined(subject: Subject, mismatch: Mismatch) -> Finding | None:
     """The mistake is in one entry, or spares some arrays or entries."""
-    layout, wrong = subject.layout, mismatch.wrong
-    place = layout.place(wrong)
+    flat, wrong = subject.flat, mismatch.wrong
+    place = flat.place(wrong)
     verb = "is left at zero" if not mismatch.formula[:, wrong].any() else "is wrong"
-    if wrong.sum() == 1 and layout.size > 1:
+    if wrong.sum() == 1 and flat.size > 1:
         return Finding("wrong entry", f"The gradient of {place} {verb}. {_the_rest(mismatch)}", place)
-    if len(layout.blocks_in(wrong)) < len(layout.blocks):
-        advice = "In a network, check the δ that reaches this layer and the derivative of its activation."
-        return Finding("wrong layer", f"The gradient of {place} {verb}. {_the_rest(mismatch)} {advice}", place)
+    if len(flat.blocks_in(wrong)) < len(flat.blocks):
+        return Finding("wrong layer", f"The gradient of {place} {verb}. {_the_rest(mismatch)}", place)
     if (mismatch.known & ~wrong).any():
         return Finding(
             "unknown",
-            f"{_part_of_gradient(place)} {verb}, in no pattern that jaxml knows. {_the_rest(mismatch)}",
+            f"{_part_of_gradient(flat, place)} {verb}, in no pattern that jaxml knows. {_the_rest(mismatch)}",
             place,
         )
     return None
 
 
-def _part_of_gradient(place: str) -> str:
-    return "Part of the gradient" if place == "params" else f"The gradient of {place}"
+def _confined_in_network(subject: Subject, mismatch: Mismatch) -> Finding | None:
+    finding = _confined(subject, mismatch)
+    if finding and finding.kind == "wrong layer":
+        advice = "In a network, check the δ that reaches this layer and the derivative of its activation."
+        return finding._replace(text=f"{finding.text} {advice}")
+    return finding
 
 
-def _whole_arrays(layout: Layout, mask: np.ndarray) -> np.ndarray:
+def _part_of_gradient(flat: FlatParams, place: str) -> str:
+    return "Part of the gradient" if place == flat.name else f"The gradient of {place}"
+
+
+def _whole_arrays(flat: FlatParams, mask: np.ndarray) -> np.ndarray:
     whole = np.zeros_like(mask)
-    for block in layout.blocks_in(mask):
+    for block in flat.blocks_in(mask):
         whole[block.span] = True
     return whole
 
 
 def _the_rest(mismatch: Mismatch) -> str:
     return "The rest is right." if mismatch.known.all() else "The other entries that were sampled are right."
+
+
+OF_ANY_FUNCTION = (_scaled, _rearranged, _confined)
+OF_A_MODEL = (
+    _scaled,
+    _rearranged,
+    _penalty,
+    _sign_of_scores,
+    _intercept_left_out,
+    _sigmoid_slope,
+    _confined_in_network,
+)

@@ -28,16 +28,17 @@ class Block(NamedTuple):
     span: slice
 
 
-class Layout:
+class FlatParams:
     """Where each array of some parameters lies in the flat vector `theta`."""
 
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params, name: str = "params") -> None:
+        self.name = name
         self._structure: Any
         leaves, self._structure = jax.tree.flatten_with_path(params, is_leaf=_is_written_out)
         self.blocks: list[Block] = []
         pieces, self.size = [], 0
         for path, leaf in leaves:
-            name = "params" + jax.tree_util.keystr(path)
+            name = self.name + jax.tree_util.keystr(path)
             array = as_numbers(leaf, name)
             require_finite(array, name)
             self.blocks.append(Block(name, array.shape, slice(self.size, self.size + array.size)))
@@ -62,7 +63,7 @@ class Layout:
             except ValueError:
                 raise ShapeError(
                     f"The formula gives several arrays where {block.name} is one. If it returns (J, gradient), "
-                    "pass a function that returns the gradient alone.",
+                    "pass it as the cost, with None for the gradient.",
                     block.name,
                 ) from None
             if array.dtype.kind not in "biuf":
@@ -77,7 +78,7 @@ class Layout:
             return self._structure.flatten_up_to(gradient)
         except (TypeError, ValueError):
             leaves, structure = jax.tree.flatten_with_path(gradient)
-        if ["params" + jax.tree_util.keystr(path) for path, _ in leaves] != [block.name for block in self.blocks]:
+        if [self.name + jax.tree_util.keystr(path) for path, _ in leaves] != [block.name for block in self.blocks]:
             raise ShapeError(f"The formula gives {structure}, but the parameters are {self._structure}.")
         return [leaf for _, leaf in leaves]  # a tuple for a list, or the other way round
 
@@ -94,7 +95,7 @@ class Layout:
 
     def entry(self, index: int) -> str:
         """
-        >>> Layout({"W": np.eye(2), "b": 0.0}).entry(2)
+        >>> FlatParams({"W": np.eye(2), "b": 0.0}).entry(2)
         "params['W'][1, 0]"
         """
         name, shape, span = next(block for block in self.blocks if index < block.span.stop)
