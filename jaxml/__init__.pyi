@@ -8,6 +8,7 @@ from .experiment.saved import load as load
 from .gradcheck import assert_gradient as assert_gradient
 from .gradcheck import check_derivatives as check_derivatives
 from .gradcheck import check_gradient as check_gradient
+from .grading.notebook import check as check
 from .models import Model as Model
 from .report import plot as plot
 from .training import Fold as Fold

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxml import __version__
-from jaxml.cli import check, housekeeping, predict, process, run
+from jaxml.cli import check, grade, housekeeping, predict, process, run
 from jaxml.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -15,6 +15,7 @@ COMMANDS = {
     "run": ("train on a config, a data file or a built-in data set", run.configure, run.execute),
     "sweep": ("train with many learning rates at once", run.configure_sweep, run.execute),
     "check": ("verify gradients, jaxml's or your own", check.configure, check.execute),
+    "grade": ("grade submissions of one of the course's exercises", grade.configure, grade.execute),
     "predict": ("use a run's saved model on new rows", predict.configure, predict.execute),
     "init": ("copy the example configs to a folder", housekeeping.configure_init, housekeeping.init),
     "data": ("download the course's data files", housekeeping.configure_data, housekeeping.fetch),

@@ -3,18 +3,15 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from jaxml.cli.grade import STATUS, add_limit_flags, limits_of
 from jaxml.cli.own_model import add_model_flag, own_model
 from jaxml.errors import InputError
 
 if TYPE_CHECKING:
     from jaxml.grading.grade import Grade
-    from jaxml.grading.task import Task
-
-KINDS = ("linear", "logistic", "one_vs_all", "softmax", "network")
-STATUS = {"pass": 0, "fail": 1, "error": 1, "inconclusive": 3}
-MAX_SECONDS = 86_400
+    from jaxml.grading.scenario import Scenario
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +22,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="WHAT",
         help="a config, data file or built-in data set (default: every built-in model)",
     )
-    add("--kind", choices=KINDS, help="the kind of model (default: from WHAT)")
+    add("--kind", help="the kind of model, such as linear or logistic (default: from WHAT)")
     add_model_flag(parser)
     add("--target", metavar="COLUMN", help="the column of WHAT to predict")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a config key; may be repeated")
     add(
         "--gradient",
-        metavar="FILE.py:NAME",
-        help="a gradient function to check; FILE may be a glob, and its code is run",
+        metavar="FILE:NAME",
+        help="a gradient or a descent loop in a .py, .ipynb or .m file; FILE may be a glob, and its code is run",
     )
-    add("--cost", metavar="FILE.py:NAME", help="a cost function to check, likewise")
+    add("--cost", metavar="FILE:NAME", help="a cost function to check, likewise")
     add("--args", metavar="ROLES", help="what its arguments are, if their names do not tell: X,y,theta or a=X,b=y")
-    add("--timeout", type=float, default=20.0, metavar="SECONDS", help="the time limit for each file (default: 20)")
+    add_limit_flags(parser)
     add("--plot", type=Path, metavar="FILE", help="write the Taylor-remainder plot of the worst gradient")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print one JSON document")
@@ -71,46 +68,54 @@ def _validate(args: argparse.Namespace) -> None:
     if not (args.gradient or args.cost) and args.args:
         raise InputError("--args describes a function of yours. Name it with --gradient or --cost.")
     if (args.gradient or args.cost) and not (args.what or args.kind or args.model):
+        from jaxml.models import KINDS
+
         raise InputError(f"Say which model the code is for: name its data file, or add --kind {'|'.join(KINDS)}.")
     if args.plot and args.cost and not args.gradient:
         raise InputError("--plot draws the check of a gradient. Add --gradient, or leave --plot out.")
-    if not 0 < args.timeout <= MAX_SECONDS:
-        raise InputError(f"--timeout must be above 0 and at most {MAX_SECONDS:,} seconds, but is {args.timeout:g}.")
 
 
 def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
     """A grade for each model or file, and the notes to print with them."""
+    from jaxml.cores import in_parallel
     from jaxml.grading.binding import parse_stated
-    from jaxml.grading.grade import grade_model
-    from jaxml.grading.submission import find_submissions, grade_submission
-    from jaxml.grading.task import BUILT_IN, seeded_task
-    from jaxml.report.checks import with_progress
+    from jaxml.grading.questions.gradient import grade_model
+    from jaxml.grading.scenario import BUILT_IN, Seeded, built_in
+    from jaxml.grading.sizes import sizes_for
+    from jaxml.grading.submission import Submission, check_submission, find_submissions
+    from jaxml.report.checks import progress_bar
 
     if not (args.what or args.kind or args.model):
-        return [grade_model(seeded_task(BUILT_IN[name], name)) for name in with_progress(list(BUILT_IN))], []
-    submissions, stated = find_submissions(args.gradient, args.cost), parse_stated(args.args)
-    task, notes = _task(args)
+        return [grade_model(name, Seeded(model).scenario()) for name, model in BUILT_IN.items()], []
+    submissions, stated, limits = find_submissions(args.gradient, args.cost), parse_stated(args.args), limits_of(args)
+    model: Any = built_in(args.kind) if args.kind else own_model(args)
+    scenario, notes = _on_data(args, model, for_learners=bool(submissions)) if args.what else (None, [])
     if not submissions:
-        return [grade_model(task)], notes
-    grades = [grade_submission(each, task, stated, args.timeout) for each in with_progress(submissions)]
+        scenario = scenario or Seeded(model).scenario()
+        return [grade_model(scenario.model.name, scenario)], notes or [f"Checking {scenario.description}."]
+    data = scenario or sizes_for(model)
+    with progress_bar(len(submissions)) as done:
+
+        def check(submission: Submission) -> "Grade":
+            grade = check_submission(submission, data, stated, limits)
+            done()
+            return grade
+
+        grades = in_parallel(check, submissions)
     for submission, grade in zip(submissions, grades, strict=True):
         if grade.error and not submission.is_from_glob:
-            raise InputError("\n".join([f"{grade.name}: {grade.error}", *grade.notes]))
+            raise InputError(f"{grade.name}: {grade.error}")
     return grades, notes
 
 
-def _task(args: argparse.Namespace) -> tuple["Task", list[str]]:
-    from jaxml.grading.task import BUILT_IN, seeded_task, task_on
-
-    model = own_model(args)
-    if not args.what:
-        task = seeded_task(model or BUILT_IN[args.kind])
-        return task, [f"Checking {task.description}, drawn from a fixed seed."]
-
+def _on_data(args: argparse.Namespace, model: Any, for_learners: bool) -> tuple["Scenario", list[str]]:
     from jaxml.experiment.config import read_request
     from jaxml.experiment.problem import set_up
+    from jaxml.grading.scenario import off_centre, scenario_on
 
     overrides = [*args.set, f"model.kind={args.kind}"] if args.kind else args.set
-    problem = set_up(read_request(args.what, args.target, overrides), model)
-    task = task_on(problem.model, problem.X, problem.y, problem.classes, problem.l2)
-    return task, [*problem.notes, f"Checking {task.description}."]
+    problem = set_up(read_request(args.what, args.target, overrides), model if args.model else None)
+    X = off_centre(problem.X) if for_learners else problem.X
+    scenario = scenario_on(problem.model, X, problem.y, problem.classes, problem.l2)
+    moved = ", each feature rescaled and moved off centre so that no mistake cancels" if for_learners else ""
+    return scenario, [*problem.notes, f"Checking {scenario.description}{moved}."]

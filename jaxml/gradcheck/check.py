@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxml.gradcheck.mistakes import OF_A_MODEL, Explanation, diagnose
 from jaxml.gradcheck.evidence import Evidence, Probe
 from jaxml.gradcheck.flat_params import ShapeError
+from jaxml.gradcheck.mistakes import OF_A_MODEL, Explanation, diagnose
 from jaxml.gradcheck.report import Entry, Finding, Leg, Remainders, Report, Verdict
 from jaxml.gradcheck.subject import Subject
 from jaxml.models.parts import Params

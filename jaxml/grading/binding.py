@@ -1,29 +1,21 @@
-"""Decide from its name what each argument of a learner's function stands for."""
+"""Give each slot of a learner's function a role: by its name where that tells, and otherwise in every possible way."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from jaxml.errors import InputError, suggestion
-from jaxml.grading.process import CodeError
+from jaxml.grading.calls import CodeError, Signature, Slot, UnfitError
+from jaxml.grading.roles import PARAMETER, ROLES, roles_of, simplified
 
-# Patterns for a name in lower case, without its underscores.
-DATA = "(vec|vector|mat|matrix|train|data)?{}(vec|vector|mat|matrix|train|data|b|bias|ones|aug|norm|poly)?"
-ROLES = {
-    "theta": "(init|initial)?(thetas?|θ|(nn)?params|parameters|weights?|w|beta|coefs?|coeffs)(vec|vector|flat|in)?",
-    "X": DATA.format("xs?") + "|features|inputs",
-    "y": DATA.format("ys?") + "|labels?|targets?",
-    "lambda": "(reg|my)?(lambda+|la?mb?(da?)?|lbd|l2?|λ)(reg|val|coef)?|reg(param|ularization)?",
-    "m": "m|(n|num)(samples|examples|rows)",
-    "b": "b|bias|intercept",
-    "inputs": "input(layer)?size|(n|num)(features|inputs)",
-    "hidden": "hidden(layer)?(size|units)?|(n|num)hidden",
-    "classes": "(n|num)(labels|classes)|output(layer)?size|k",
-    "alpha": "alpha|learningrate|lr",
-    "steps": "(n|num)?(iters?|iterations?|steps|epochs)|cycles",
-}
-LAYER = "theta([1-9])"  # Theta1, Theta2, …: a network's layers one by one
-GLOBAL_ROLES = ("X", "y", "lambda", "m", "inputs", "hidden", "classes")
+# Roles that carry nothing of the problem: a list to append to, None for what is never read, and a switch set to True.
+FILLERS: dict[str, object] = {"list": [], "unused": None, "on": True}
+SWITCHED_ON = "grad|jac|deriv|reg"
+
+# How far-fetched each choice is. Bindings are tried from the least doubt to the most.
+MAY_BE_LAMBDA, KEPT_THOUGH_NAMED, NEEDED_GUESS, OTHER_GUESS, OPTIONAL_GUESS, MOST_DOUBT = -1, 1, 2, 3, 4, 13
+MOST_BINDINGS = 3000
 
 
 class Stated(NamedTuple):
@@ -33,44 +25,58 @@ class Stated(NamedTuple):
     names: tuple[tuple[str, str], ...] = ()
 
 
+class Offer(NamedTuple):
+    """What a question can pass. A function must take all the roles of one of the sets in `needs`."""
+
+    roles: tuple[str, ...]
+    needs: tuple[frozenset[str], ...]
+    patterns: tuple[tuple[str, str], ...] = ()  # for roles that are not in ROLES
+
+
+class Choice(NamedTuple):
+    role: str | None  # None leaves the slot with the value that it has
+    doubt: int = 0
+
+    @property
+    def is_guess(self) -> bool:
+        return self.role is not None and self.doubt != 0
+
+
 class Binding(NamedTuple):
-    """The role of each argument that is passed, and of each global name that is set before the call."""
-
-    function: str
-    arguments: dict[str, str]
-    globals_: dict[str, str]
+    signature: Signature
+    choices: tuple[Choice, ...]
 
     @property
-    def roles(self) -> set[str]:
-        return {*self.arguments.values(), *self.globals_.values()}
+    def slots(self) -> dict[Slot, str]:
+        """The role of each slot that is given a value."""
+        return {slot: role for slot, (role, _) in zip(self.signature.slots, self.choices, strict=True) if role}
 
     @property
-    def layers(self) -> set[str]:
-        return {role for role in self.roles if re.fullmatch(LAYER, role)}
+    def roles(self) -> frozenset[str]:
+        return frozenset(choice.role for choice in self.choices if choice.role)
 
     @property
-    def descends(self) -> bool:
-        """Whether the function runs gradient descent, so that one step of it shows its gradient."""
-        return {"alpha", "steps"} <= self.roles
+    def doubt(self) -> int:
+        return sum(choice.doubt for choice in self.choices)
+
+    @property
+    def guessed(self) -> set[str | None]:
+        return {choice.role for choice in self.choices if choice.is_guess}
+
+    @property
+    def kept(self) -> list[Slot]:
+        return [slot for slot in self.signature.slots if slot not in self.slots]
 
     def __str__(self) -> str:
-        def show(roles: dict[str, str]) -> str:
-            return ", ".join(name if name == role else f"{name}={role}" for name, role in roles.items())
+        def show(place: str) -> str:
+            pairs = [(slot.name, role) for slot, role in self.slots.items() if slot.place == place]
+            return ", ".join(name if name == role else f"{name}={role}" for name, role in pairs)
 
-        return f"{self.function}({show(self.arguments)})" + (
-            f" with global {show(self.globals_)}" * bool(self.globals_)
-        )
-
-
-def role_of(name: str) -> str | None:
-    """
-    >>> [role_of(name) for name in ("vec_x", "Lambda_", "nn_params", "Theta2", "foo")]
-    ['X', 'lambda', 'theta', 'theta2', None]
-    """
-    name = name.lower().replace("_", "")
-    if re.fullmatch(LAYER, name):
-        return name
-    return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, name)), None)
+        owner, dot, name = self.signature.function.name.rpartition(".")
+        text = f"{owner}({show('constructor')}).{name}" if show("constructor") else owner + dot + name
+        others = [f"{place} {show(place)}" for place in ("attribute", "global") if show(place)]
+        text += f"({show('argument')})" + (f" with {' and '.join(others)}" if others else "")
+        return f"{text}, by trial" if self.guessed else text
 
 
 def parse_stated(text: str | None) -> Stated:
@@ -78,8 +84,9 @@ def parse_stated(text: str | None) -> Stated:
     positions, names = [], []
     for item in text.split(",") if text else ():
         name, _, word = (part.strip() for part in item.rpartition("="))
-        if not (role := role_of(word)):
+        if not (roles := [word] if word in ROLES else roles_of(word)):
             raise InputError(f"--args: {word!r} is not something that jaxml can pass. {suggestion(word, ROLES)}")
+        role = "alpha" if "alpha" in roles else roles[0]
         if name:
             names.append((name, role))
         else:
@@ -87,29 +94,85 @@ def parse_stated(text: str | None) -> Stated:
     return Stated(tuple(positions), tuple(names))
 
 
-def bind(function: str, parameters: Sequence[tuple[str, bool]], read: Iterable[str], stated: Stated) -> Binding:
-    """Bind parameters, given as (name, has a default), and the global names that the function reads."""
-    names = [name for name, _ in parameters]
-    signature = f"{function}({', '.join(names)})"
-    if len(stated.positions) > len(names):
-        raise CodeError(f"--args lists {len(stated.positions)} arguments, but {signature} takes {len(names)}.")
-    said = dict(zip(names, stated.positions, strict=False)) | dict(stated.names)
-    roles = {name: said.get(name) or role_of(name) for name in names}
-    if not {"alpha", "steps"} <= set(roles.values()):  # alone, alpha may as well be the penalty
-        roles = {name: None if role in ("alpha", "steps") else role for name, role in roles.items()}
-    advice = f"State them in order, as in --args X,y,theta, or by name, as in --args a=X. Roles: {', '.join(ROLES)}."
-    if unbound := [name for name, has_default in parameters if not roles[name] and not has_default]:
-        raise CodeError(f"Cannot tell what to pass for {', '.join(unbound)} in {signature}. {advice}")
-    arguments = {name: role for name, role in roles.items() if role}
-    passed = list(arguments.values())
-    if twice := [name for name, role in arguments.items() if passed.count(role) > 1]:
-        raise CodeError(f"{' and '.join(twice)} in {signature} seem to stand for the same thing. {advice}")
-    globals_ = {
-        name: role
-        for name in read
-        if (role := dict(stated.names).get(name) or role_of(name)) in GLOBAL_ROLES and role and role not in passed
+def bindings(signature: Signature, offer: Offer, stated: Stated) -> list[Binding]:
+    """Every way to bind a function that gives it what the offer needs, the likeliest first."""
+    slots = signature.slots
+    arguments = [slot.name for slot in slots if slot.place == "argument"]
+    if len(stated.positions) > len(arguments):
+        raise CodeError(f"--args lists {len(stated.positions)} arguments, but {signature} takes {len(arguments)}.")
+    said = dict(zip(arguments, stated.positions, strict=False)) | dict(stated.names)
+    if strangers := [name for name in said if name not in [slot.name for slot in slots]]:
+        raise CodeError(f"--args names {strangers[0]}, but {signature} has nothing of that name.")
+    patterns = ROLES | dict(offer.patterns)
+    named = {slot: [said[slot.name]] if slot.name in said else roles_of(slot.name, patterns) for slot in slots}
+    options = [_options(slot, named, offer, is_stated=slot.name in said) for slot in slots]
+    found = (Binding(signature, choices) for choices in _combine(slots, options, ()))
+    if complete := [each for each in islice(found, 20 * MOST_BINDINGS) if _meets(each.roles, offer)]:
+        return sorted(complete, key=lambda binding: binding.doubt)[:MOST_BINDINGS]
+    needed = ", ".join(role for role in offer.roles if role in offer.needs[0])
+    raise UnfitError(
+        f"Cannot tell how to pass {needed} to {signature}. State its arguments in order, as in --args X,y,theta, "
+        "or by name, as in --args a=X."
+    )
+
+
+def _options(slot: Slot, named: dict[Slot, list[str]], offer: Offer, is_stated: bool) -> list[Choice]:
+    def offered(roles: list[str]) -> list[str]:
+        return [role for role in roles if ("theta" if PARAMETER.fullmatch(role) else role) in offer.roles]
+
+    by_name = [Choice(role) for role in offered(named[slot])]
+    if is_stated:
+        return by_name
+    if slot.holds == "switch":
+        return [Choice(None), *([Choice("on")] if re.search(SWITCHED_ON, simplified(slot.name)) else [])]
+    rivals = [offered(roles) for other, roles in named.items() if other != slot and other.place == slot.place]
+    free = [role for role in offer.roles if [role] not in rivals]
+    needed = frozenset().union(*offer.needs)
+    if slot.holds and by_name:
+        is_plain = len(slot.name) > 2 and len(named[slot]) == 1 and not PARAMETER.fullmatch(named[slot][0])
+        return by_name if is_plain and slot.place == "global" else [*by_name, Choice(None, KEPT_THOUGH_NAMED)]
+    if slot.holds:
+        if named[slot] and slot.place == "argument":  # it is for something that this question does not vary
+            return [Choice(None)]
+        guesses = [
+            Choice(role, OPTIONAL_GUESS) for role in free if role in needed | {"m", "steps"} and role != "lambda"
+        ]
+        may_be_lambda = slot.holds == "number" and "lambda" in free
+        return [*([Choice("lambda", MAY_BE_LAMBDA)] if may_be_lambda else []), Choice(None), *guesses]
+    unused = [] if slot.is_read else [Choice("unused", KEPT_THOUGH_NAMED if by_name else 0)]
+    is_contested = len(by_name) == 1 and offered(named[slot]) in rivals
+    is_a_letter = len(slot.name) == 1 and not (offer.needs[0] | {"b", "m"}) & set(named[slot])  # such as a, h or k
+    if named[slot] and not is_contested and not is_a_letter:
+        return by_name + unused
+    guesses = [Choice(role, NEEDED_GUESS if role in needed else OTHER_GUESS) for role in [*free, "list"]]
+    return by_name + unused + guesses
+
+
+def _combine(
+    slots: Sequence[Slot], options: Sequence[list[Choice]], chosen: tuple[Choice, ...]
+) -> Iterator[tuple[Choice, ...]]:
+    """No role twice in one place, but for the globals. A θ that is an argument is set nowhere else."""
+    if len(chosen) == len(slots):
+        yield chosen
+        return
+    slot = slots[len(chosen)]
+    taken = {
+        role
+        for other, (role, _) in zip(slots, chosen, strict=False)
+        if role and role not in FILLERS
+        if other.place == slot.place != "global" or (other.place == "argument" and PARAMETER.fullmatch(role))
     }
-    binding = Binding(function, arguments, globals_)
-    if missing := {"theta1" if binding.layers and "theta" not in passed else "theta", "X", "y"} - binding.roles:
-        raise CodeError(f"No argument of {signature} seems to be {' or '.join(sorted(missing))}. {advice}")
-    return binding
+    later = sum(min((choice.doubt for choice in each), default=MOST_DOUBT) for each in options[len(chosen) + 1 :])
+    left = MOST_DOUBT - later - sum(choice.doubt for choice in chosen)
+    for choice in options[len(chosen)]:
+        if choice.role not in taken and choice.doubt <= left:
+            yield from _combine(slots, options, (*chosen, choice))
+
+
+def _meets(roles: frozenset[str], offer: Offer) -> bool:
+    provided = set(roles)
+    if "data" in roles:
+        provided |= {"X", "y"}
+    if "theta1" in roles or "cache" in roles:
+        provided |= {"theta"}
+    return any(need <= provided for need in offer.needs)

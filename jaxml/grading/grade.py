@@ -1,30 +1,49 @@
-"""The checks of one model or one file, and the verdict on them all."""
+"""The checks of one model, function or file, and the verdict on them all."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from html import escape
 from typing import Literal, NamedTuple
 
-import jax
+from jaxml.gradcheck import Report, Verdict
+from jaxml.gradcheck.tables import table_html, table_lines
 
-from jaxml.gradcheck import Kind, Point, Report, Verdict, check_gradient
-from jaxml.grading.task import Task
-from jaxml.models import Model
+WORST_FIRST = ("fail", "error", "missing", "inconclusive", "pass")
 
-GRAVITY = ("fail", "error", "inconclusive", "pass")
-VAGUE: dict[Kind | None, int] = {"wrong entry": 1, "wrong layer": 1, "unknown": 2, "not finite": 3, "wrong shape": 4}
+# How little each kind of failure says; any other kind is 0. From UNEXPLAINED up, the answer shares nothing with the
+# right one, so it may only mean that the function was called in the wrong way.
+UNEXPLAINED = 2
+VAGUENESS: dict[str | None, int] = {
+    "wrong entry": 1,
+    "wrong layer": 1,
+    "all zeros": 2,
+    "constant factor": 2,
+    "probabilities": 2,
+    "steps ignored": 2,
+    "unknown": 3,
+    "not finite": 4,
+    "raises": 4,
+    "transposed shape": 4,
+    "wrong shape": 5,
+}
 
 
 class Check(NamedTuple):
-    of: Literal["gradient", "cost"]
+    of: str  # "gradient", "cost", "descent", …
     point: str
     l2: float
     report: Report
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Grade:
-    """`error` says why the code could not be checked, if it could not."""
+    """The outcome of jaxml.check. It is true only if the verdict is "pass".
+
+    checks:      one for each thing that was compared at each point.
+    conventions: how each function was called, and on what data.
+    notes:       what the checks leave open, such as an argument that was never varied.
+    error:       why the code could not be checked, if it could not.
+    """
 
     name: str
     checks: Sequence[Check] = ()
@@ -32,25 +51,33 @@ class Grade:
     notes: Sequence[str] = ()
     error: str | None = None
 
-    @property
-    def verdict(self) -> Verdict | Literal["error"]:
-        return "error" if self.error else self.telling[0].report.verdict
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
 
     @property
-    def telling(self) -> list[Check]:
-        """The check that says most about the gradient, and that for the cost; the graver first."""
-        parts = [[check for check in self.checks if check.of == of] for of in ("gradient", "cost")]
-        chosen = [min(checks, key=lambda check: vagueness(check.report)) for checks in parts if checks]
-        return sorted(chosen, key=lambda check: GRAVITY.index(check.report.verdict))
+    def verdict(self) -> Verdict | Literal["error", "missing"]:
+        return "error" if self.error else self.decisive[0].report.verdict if self.checks else "missing"
+
+    @property
+    def decisive(self) -> list[Check]:
+        """For the gradient, the cost and so on, the check that says most; the worst verdict first."""
+        groups = [[check for check in self.checks if check.of == of] for of in dict.fromkeys(c.of for c in self.checks)]
+        chosen = [min(checks, key=lambda check: vagueness(check.report)) for checks in groups]
+        return sorted(chosen, key=lambda check: WORST_FIRST.index(check.report.verdict))
 
     @property
     def kind(self) -> str | None:
-        return self.telling[0].report.kind if self.checks else None
+        return self.decisive[0].report.kind if self.checks else None
+
+    @property
+    def headline(self) -> str:
+        return f"{self.verdict} ({self.kind})" if self.kind else self.verdict
 
     @property
     def diagnosis(self) -> str:
-        reports = [check.report for check in self.telling]
-        return self.error or " ".join(report.diagnosis for report in [r for r in reports if not r] or reports)
+        reports = [check.report for check in self.decisive]
+        sentences = [report.diagnosis for report in [report for report in reports if not report] or reports]
+        return self.error or " ".join([*sentences, *self.notes])
 
     @property
     def passed(self) -> int:
@@ -60,27 +87,32 @@ class Grade:
     def difference(self) -> float | None:
         return max((check.report.difference for check in self.checks if check.report.difference >= 0), default=None)
 
+    def __add__(self, other: "Grade") -> "Grade":
+        conventions, notes = dict.fromkeys([*self.conventions, *other.conventions]), [*self.notes, *other.notes]
+        return Grade(self.name, [*self.checks, *other.checks], list(conventions), list(dict.fromkeys(notes)))
+
+    def __repr__(self) -> str:
+        table = [f"  {line}" for line in table_lines(self._worst_rows(), left=1)]
+        calls = [f"Called as {convention}." for convention in self.conventions]
+        return "\n".join([f"{self.headline}: {self.diagnosis}", *table, *calls])
+
+    def _repr_html_(self) -> str:
+        colour = {"pass": "#009e73", "fail": "#d55e00"}.get(self.verdict, "#e69f00")
+        calls = "".join(f"<p><small>Called as {escape(convention)}.</small></p>" for convention in self.conventions)
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left: 4px solid {colour}; padding-left: 1em">'
+            f"<p><strong>{escape(self.name)}: {escape(self.headline)}</strong></p><p>{escape(self.diagnosis)}</p>"
+            f"{table_html(self._worst_rows())}{calls}</div>"
+        )
+
+    def _worst_rows(self) -> list[list[str]]:
+        return self.decisive[0].report.worst_rows if self.checks else []
+
 
 def overall(grades: Iterable[Grade]) -> str:
-    return min((grade.verdict for grade in grades), key=GRAVITY.index)
+    return min((grade.verdict for grade in grades), key=WORST_FIRST.index)
 
 
 def vagueness(report: Report) -> tuple[int, int]:
     """Sorts a failure before a doubt before a pass, and a named mistake before one that is only located."""
-    return GRAVITY.index(report.verdict), VAGUE.get(report.kind, 0)
-
-
-def check_at(point: Point, task: Task, gradient: Callable) -> Check:
-    report = check_gradient(_compiled_cost(task.model), gradient, point.params, task.X, task.y, point.l2)
-    return Check("gradient", point.name, point.l2, report)
-
-
-@lru_cache(maxsize=8)
-def _compiled_cost(model: Model) -> Callable:
-    """The cost with its arguments checked once, not on each of a thousand calls."""
-    return jax.jit(model.cost)
-
-
-def grade_model(task: Task) -> Grade:
-    """Check a model's own hand-derived gradient."""
-    return Grade(task.name, [check_at(point, task, task.model.gradient_by_hand) for point in task.points])
+    return WORST_FIRST.index(report.verdict), VAGUENESS.get(report.kind, 0)

@@ -1,4 +1,4 @@
-"""Find learners' files, and check the gradient and the cost in each against a model's."""
+"""Find learners' files, and check the functions that `jaxml check` names in each."""
 
 import glob
 from pathlib import Path
@@ -6,10 +6,23 @@ from typing import Any, NamedTuple
 
 from jaxml.errors import InputError
 from jaxml.grading.binding import Stated
-from jaxml.grading.functions import Cost, Gradient, likeliest
-from jaxml.grading.grade import Check, Grade
-from jaxml.grading.process import CodeError, Process, StoppedError
-from jaxml.grading.task import Task
+from jaxml.grading.calls import CodeError, Function
+from jaxml.grading.grade import Grade
+from jaxml.grading.learner_process import Limits, PythonProgram
+from jaxml.grading.octave import OctaveProgram
+from jaxml.grading.questions.cost import Cost
+from jaxml.grading.questions.descent import Descent
+from jaxml.grading.questions.gradient import ThreeWayGradient
+from jaxml.grading.returned_cost import with_returned_cost
+from jaxml.grading.scenario import Scenario
+from jaxml.grading.search import examine
+from jaxml.grading.sizes import Asking, Sizes
+
+PROGRAMS: dict[str, type[PythonProgram | OctaveProgram]] = {
+    ".py": PythonProgram,
+    ".ipynb": PythonProgram,
+    ".m": OctaveProgram,
+}
 
 
 class Submission(NamedTuple):
@@ -21,41 +34,40 @@ class Submission(NamedTuple):
     is_from_glob: bool = False
 
 
+def matching(pattern: str) -> list[Path]:
+    """The path of this name if there is one, and otherwise those that match it as a glob."""
+    path = Path(pattern).expanduser()
+    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+
+
 def find_submissions(gradient: str | None, cost: str | None) -> list[Submission]:
-    """The files of two FILE.py:NAME patterns, in order. FILE may be a glob."""
+    """The files of two FILE:NAME patterns, in order. FILE may be a glob."""
     names: dict[Path, dict[str, Any]] = {}
     for of, text in (("gradient", gradient), ("cost", cost)):
         if text is None:
             continue
         pattern, _, name = text.rpartition(":")
-        if not pattern or not name.isidentifier():
+        if not pattern or not all(part.isidentifier() for part in name.split(".", 1)):
             raise InputError(f"--{of} needs a file and a function in it, as in --{of} ex1.py:{of}, but got {text!r}.")
-        path = Path(pattern).expanduser()
-        matches = [path] if path.is_file() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-        if not (files := [file for file in matches if file.is_file()]):
+        if not (files := [file for file in matching(pattern) if file.is_file()]):
             raise InputError(f"--{of}: no file matches {pattern!r} from the folder {Path.cwd()}.")
         for file in files:
-            names.setdefault(file, {}).update({of: name, "is_from_glob": file != path})
+            names.setdefault(file, {}).update({of: name, "is_from_glob": file != Path(pattern).expanduser()})
     return [Submission(path, **names[path]) for path in sorted(names)]
 
 
-def grade_submission(submission: Submission, task: Task, stated: Stated, seconds: float) -> Grade:
-    """Run the file in a process of its own, and check its functions. A fault of the file's never raises."""
-    checks: list[Check] = []
-    conventions, notes = [], []
+def check_submission(submission: Submission, data: Sizes | Scenario, stated: Stated, limits: Limits) -> Grade:
+    """Check a file's functions in a process of its own. A fault of the file's never raises."""
+    file, grade = submission.path.resolve(), Grade(str(submission.path))
     try:
-        with Process(submission.path, seconds) as process:
-            if failures := process.ask("load"):
-                more = f" ({len(failures) - 1} later ones failed too)" * (len(failures) > 1)
-                notes.append(f"A top-level statement failed and was skipped{more}, at {failures[0]}")
-            for kind, name in ((Gradient, submission.gradient), (Cost, submission.cost)):
-                if name is None:
-                    continue
-                function = likeliest(kind, name, process, task, stated)
-                conventions.append(str(function.convention))
-                checks += function.check(function.points)
-                if isinstance(function, Gradient) and not submission.cost:
-                    checks += function.check_returned_cost()
-    except (CodeError, StoppedError) as error:
-        return Grade(str(submission.path), (), conventions, notes, str(error))
-    return Grade(str(submission.path), checks, list(dict.fromkeys(conventions)), notes)
+        with PROGRAMS.get(file.suffix.lower(), PythonProgram)(file.parent, limits) as program:
+            if submission.gradient:
+                signature = program.describe(Function(file, submission.gradient))
+                match = examine(program, signature, Asking([ThreeWayGradient, Descent], data)(signature), stated)
+                grade += match.grade if submission.cost else with_returned_cost(match)
+            if submission.cost:
+                signature = program.describe(Function(file, submission.cost))
+                grade += examine(program, signature, Asking([Cost], data)(signature), stated).grade
+    except CodeError as error:
+        return Grade(grade.name, error=str(error))
+    return grade

@@ -3,32 +3,33 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from math import isfinite
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
-from rich import box
-from rich.console import Console
-from rich.progress import track
-from rich.table import Table
+from rich.progress import Progress
 from rich.text import Text
 
 from jaxml.errors import InputError
 from jaxml.experiment.files import strict
-from jaxml.gradcheck.report import ENTRY_HEADER
+from jaxml.gradcheck.tables import Rows, table_lines
 from jaxml.grading.grade import Check, Grade, overall, vagueness
 from jaxml.report.spreadsheet import write_csv
 from jaxml.report.terminal import console_for, plain
 
-T = TypeVar("T")
-STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "inconclusive": "yellow"}
+STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "inconclusive": "yellow", "missing": "dim"}
 COLUMNS = ("name", "verdict", "kind", "diagnosis", "difference", "conventions", "notes")
 
 
-def with_progress(items: Sequence[T]) -> Iterable[T]:
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[], None]]:
+    """Gives a function to call when an item is done. The bar shows only in a terminal."""
     console = console_for(sys.stderr)
-    return track(items, "Checking", console=console, transient=True, disable=not console.is_terminal)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Checking", total=total)
+        yield lambda: progress.advance(bar)
 
 
 def print_notes(file: TextIO, notes: Iterable[str]) -> None:
@@ -36,57 +37,55 @@ def print_notes(file: TextIO, notes: Iterable[str]) -> None:
         print(plain(note), file=file)
 
 
+def print_table(file: TextIO, rows: Rows, left: int | None = None) -> None:
+    """A table with its verdicts in colour."""
+    console = console_for(file)
+    for number, line in enumerate(table_lines([[one_line(cell) for cell in row] for row in rows], left)):
+        text = Text(line, "" if number else "bold")
+        for verdict, style in STYLES.items():
+            text.highlight_regex(rf"(?<=  ){verdict}\b", style)
+        console.print(text, soft_wrap=True)
+
+
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", r"\n")
+
+
 def print_grades(file: TextIO, grades: Sequence[Grade]) -> None:
     """A row for each point if there is one grade, and otherwise a row for each grade."""
-    console = console_for(file)
     if len(grades) == 1 and grades[0].checks:
-        print_notes(file, [*grades[0].notes, *(f"Called as {each}." for each in grades[0].conventions)])
-        _print_one(console, grades[0])
+        _print_one(file, grades[0])
     else:
-        _print_many(console, grades)
+        _print_many(file, grades)
 
 
-def _print_one(console: Console, grade: Grade) -> None:
-    rows = [
-        (of, point, f"{l2:g}", Text(report.headline, STYLES[report.verdict]), _number(report.difference))
-        for of, point, l2, report in grade.checks
-    ]
-    console.print("", _table(["of", "at", "λ", "verdict", "difference"], rows), "")
-    verdict = Text(grade.verdict, STYLES[grade.verdict])
-    console.print(Text.assemble(plain(grade.name), ": ", verdict, ". ", plain(grade.diagnosis)), soft_wrap=True)
-    for _, point, l2, report in grade.telling:
-        if report.worst and not report:
-            console.print(f"\nThe worst entries at {point} with λ = {l2:g}:")
-            console.print(_table(ENTRY_HEADER, [entry.cells() for entry in report.worst]))
+def _print_one(file: TextIO, grade: Grade) -> None:
+    print_notes(file, [*(f"Called as {each}." for each in grade.conventions), ""])
+    rows = [[of, at, f"{l2:g}", report.headline, _number(report.difference)] for of, at, l2, report in grade.checks]
+    print_table(file, [["of", "at", "λ", "verdict", "difference"], *rows])
+    print_notes(file, ["", f"{grade.name}: {grade.verdict}. {grade.diagnosis}"])
+    for _, point, l2, report in grade.decisive:
+        if report.worst_rows:
+            print_notes(file, ["", f"The worst entries at {point} with λ = {l2:g}:"])
+            print_table(file, report.worst_rows, left=1)
 
 
-def _print_many(console: Console, grades: Sequence[Grade]) -> None:
+def _print_many(file: TextIO, grades: Sequence[Grade]) -> None:
     """Conventions are numbered and listed below the table, since most of a class shares one."""
     conventions = list(dict.fromkeys(convention for grade in grades for convention in grade.conventions))
-    columns: dict[str, list[Any]] = {
+    columns = {
         "name": [grade.name for grade in grades],
-        "verdict": [Text(grade.verdict, STYLES[grade.verdict]) for grade in grades],
+        "verdict": [grade.headline for grade in grades],
         "checks passed": [f"{grade.passed}/{len(grade.checks)}" if grade.checks else "-" for grade in grades],
         "difference": [_number(grade.difference) for grade in grades],
         "called as": [", ".join(str(conventions.index(each) + 1) for each in grade.conventions) for grade in grades],
-        "diagnosis": [" ".join([grade.diagnosis] * (grade.verdict != "pass") + [*grade.notes]) for grade in grades],
     }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    console.print(_table(list(columns), zip(*columns.values(), strict=True)), "")
-    for number, convention in enumerate(conventions, 1):
-        console.print(Text(f"{number}. {plain(convention)}."), soft_wrap=True)
-    console.print(
-        ", ".join(f"{count} {verdict}" for verdict, count in Counter(g.verdict for g in grades).most_common())
-    )
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in header:
-        table.add_column(name, overflow="fold")
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(plain(cell)) for cell in row))
-    return table
+    print_table(file, list(zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True)))
+    sentences = [f"{grade.name}: {grade.diagnosis}" for grade in grades if not grade or grade.notes]
+    numbered = [f"{number}. {convention}." for number, convention in enumerate(conventions, 1)]
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(g.verdict for g in grades).most_common())
+    for paragraph in filter(None, (sentences, numbered, [counts])):
+        print_notes(file, ["", *paragraph])
 
 
 def _number(value: float | None) -> str:

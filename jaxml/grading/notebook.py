@@ -1,0 +1,83 @@
+"""jaxml.check: a function that is already in memory, as in a notebook, against the course's formula."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+
+from jaxml.errors import InputError, suggestion
+from jaxml.grading import exercises
+from jaxml.grading.binding import parse_stated
+from jaxml.grading.calls import CodeError, Function
+from jaxml.grading.grade import Grade
+from jaxml.grading.parts import Part
+from jaxml.grading.questions.cost import Cost
+from jaxml.grading.questions.descent import Descent
+from jaxml.grading.questions.gradient import ThreeWayGradient
+from jaxml.grading.returned_cost import with_returned_cost
+from jaxml.grading.runtime.runner import Callee, Runner, member_of
+from jaxml.grading.runtime.slots import globals_of
+from jaxml.grading.scenario import built_in
+from jaxml.grading.search import Match, plainest
+from jaxml.grading.sizes import Asking, sizes_for
+from jaxml.precision import full_precision
+
+
+def check(function: Callable, kind: str, *, part: str | None = None, args: str | None = None) -> Grade:
+    """Check a function of yours against the course's formula for a kind of model, such as "linear" or "logistic".
+
+    It may be a cost, a gradient, both at once, a descent loop, or a smaller part such as the sigmoid or predict.
+    jaxml works out which, and how it takes its arguments. `part` and `args` ("X,y,theta" or "a=X") state them.
+
+    >>> def gradient(theta, X, y): return X.T @ (X @ theta - y)
+    >>> check(gradient, "linear").kind
+    'missing 1/m'
+    """
+    if not callable(function) or isinstance(function, type):
+        raise InputError(f"jaxml.check needs a function or a method, but got a {type(function).__name__}.")
+    sizes, stated, program = sizes_for(built_in(kind)), parse_stated(args), _InMemory(function)
+    parts = [
+        Part("gradient", [exercises.GRADIENT], Asking([ThreeWayGradient], sizes)),
+        Part("descent", [exercises.DESCENT], Asking([Descent], sizes)),
+        Part("cost", [exercises.COST], Asking([Cost], sizes)),
+        *exercises.OTHER_PARTS.get(kind, ()),
+    ]
+    if part is not None and part not in (names := [each.name for each in parts]):
+        raise InputError(f"The {kind} model has no part {part!r}. {suggestion(part, names)}")
+    named = [each for each in parts if each.name == part or (part is None and each.likelihood(program.own) == 0)]
+    matches: list[Match] = []
+    errors: list[CodeError] = []
+    with full_precision():
+        for each in named + ([] if part else [each for each in parts if each not in named]):
+            try:
+                match = each.examine(program, program.own, stated)
+            except CodeError as error:
+                errors.append(error)
+                continue
+            # The gradient comes before the cost, so that a wrong one is not excused by a right J beside it.
+            if match.is_recognised or each in named or (each is parts[0] and match.attempt):
+                return with_returned_cost(match)
+            matches += [] if named else [match]
+    if matches:
+        return min(matches, key=lambda match: match.rank).grade
+    return Grade(program.own.name, error=str(plainest(errors)))
+
+
+class _InMemory(Runner):
+    """A function, and the others among its globals."""
+
+    def __init__(self, function: Callable) -> None:
+        self._globals = globals_of(function)
+        owner, _, name = getattr(function, "__qualname__", "function").rpartition("<locals>.")[2].rpartition(".")
+        if inspect.ismethod(function) and not isinstance(function.__self__, type):
+            self._callee = Callee(function.__func__, type(function.__self__), function.__self__)
+        elif isinstance(self._globals.get(owner), type):
+            self._callee = member_of(self._globals[owner], name)
+        else:
+            self._callee = Callee(function)
+        self.own = Function(None, f"{owner}.{name}" if owner else name)
+
+    def functions(self, file: Path | None) -> dict[str, bool]:
+        return {name: True for name, value in self._globals.items() if inspect.isfunction(value)}
+
+    def find(self, function: Function) -> Callee:
+        return self._callee if function == self.own else Callee(self._globals[function.name])

@@ -1,0 +1,138 @@
+"""Compare a learner's descent loop with the course's over several steps, and name the mistake."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from jaxml.gradcheck import Report
+from jaxml.gradcheck.factors import explain_factor, near
+from jaxml.gradcheck.flat_params import FlatParams
+from jaxml.grading.calls import Reply
+from jaxml.grading.grade import Check
+from jaxml.grading.layouts import Layout, flatten
+from jaxml.grading.questions.about_model import AboutModel
+from jaxml.grading.questions.gradient import check_flat
+from jaxml.grading.questions.loops import Loop, descend, wrong_loops
+from jaxml.grading.questions.question import Attempt, Case, multiple_of, relative_difference, unexplained
+from jaxml.grading.readings import Reading, readings
+from jaxml.grading.roles import PARAMETER
+
+# For each point, the rate as a share of a stable one, and the number of steps. Few steps leave θ far from the
+# optimum, where right and wrong loops would meet.
+SCHEDULES = {"point 1": (0.4, 11), "point 2": (0.25, 14)}
+
+
+class Descent(AboutModel):
+    of = "descent"
+    needs = ({"X", "y", "alpha"},)
+    other_roles = ("cost function", "gradient function")
+
+    def all_cases(self) -> list[Case]:
+        X, cases = np.insert(self.scenario.X, 0, 1, axis=1), []
+        largest_l2 = max(point.l2 for point in self.scenario.points)
+        curvature = (np.linalg.norm(X, 2) ** 2 + largest_l2) / len(X)  # that of least squares, the steepest here
+        for name, values in super().all_cases():
+            if name in SCHEDULES:
+                share, steps = SCHEDULES[name]
+                cases.append(Case(name, {**values, "alpha": float(f"{share / curvature:.2g}"), "steps": steps}))
+        return cases
+
+    def readings(self, reply: Reply, layout: Layout) -> list[Reading]:
+        return readings(reply, filter(None, [layout.theta.pieces, *layout.theta.answers]))
+
+    def compared(self, attempt: Attempt, case: Case) -> tuple[np.ndarray, list[np.ndarray]]:
+        """How far θ has moved."""
+        start = self._start(attempt, case)
+        return attempt.answer(case) - start, [self._run(descend, attempt, case, start) - start]
+
+    def report(self, attempt: Attempt, case: Case) -> Report:
+        if report := super().report(attempt, case):
+            steps = f"{case.values['steps']} steps" if "steps" in attempt.convention.roles else "one step"
+            return replace(
+                report, diagnosis=f"The descent agrees with the course's over {steps} at α = {case.values['alpha']:g}."
+            )
+        return report
+
+    def checks(self, attempt: Attempt) -> list[Check]:
+        """A mistake in the loop shows at every point, so it is looked for only at the first that is wrong."""
+        checks: list[Check] = []
+        for case in attempt.cases:
+            if all(check.report for check in checks):
+                checks.append(Check(self.of, case.name, case.l2, self.report(attempt, case)))
+        return checks
+
+    def explain(self, attempt: Attempt, case: Case) -> Report:
+        start, difference = self._start(attempt, case), attempt.difference(case)
+        moved = attempt.answer(case) - start
+        for kind, text, loop in self._wrong_loops:
+            if relative_difference(moved, self._run(loop, attempt, case, start) - start) <= self.tolerance:
+                return Report("fail", text, kind, difference=difference)
+        report = self._explain_step(attempt, case, start) or unexplained(self.of, moved, difference)
+        if report.kind == "all zeros":
+            report = Report("fail", "θ does not move. Has the update been filled in?", "all zeros")
+        return replace(report, difference=difference)
+
+    def _explain_step(self, attempt: Attempt, case: Case, start: np.ndarray) -> Report | None:
+        """Look at how the answer depends on each argument, and at the gradient that a single step shows."""
+        values, alpha, has_steps = case.values, case.values["alpha"], "steps" in attempt.convention.roles
+
+        def is_same_with(**changes: object) -> bool:
+            return np.allclose(attempt.ask({**values, **changes}), attempt.answer(case), rtol=1e-9, atol=0)
+
+        step = start - attempt.ask({**values, "steps": 1})
+        factor = multiple_of(step / alpha, self._gradient(case)(start))
+        if np.array_equal(attempt.answer(case), flatten(values["theta"])) or not attempt.answer(case).any():
+            return Report("fail", "", "all zeros")
+        if is_same_with(alpha=alpha / 2) and (factor or not step.any()):
+            return Report("fail", "The steps do not depend on alpha. Multiply the gradient by it.", "alpha ignored")
+        if is_same_with(X=2 * values["X"]) and not is_same_with(X=values["X"] ** 2):
+            text = "The function scales the features itself, so its steps cannot be compared with the course's."
+            return Report("inconclusive", text, "scales the features")
+        if not has_steps and not factor:
+            text = "The function takes no number of steps, and does not give what one step would. Give it one to take."
+            return Report("inconclusive", text, "no number of steps")
+        if has_steps and is_same_with(steps=values["steps"] + 1) and not factor:
+            return Report("fail", "The result does not depend on the number of steps.", "steps ignored")
+        if np.array_equal(start, flatten(values["theta"])):
+            report = check_flat(
+                self.scenario,
+                case,
+                lambda params: (flatten(params) - attempt.ask({**values, "theta": params, "steps": 1})) / alpha,
+            )
+            if report.verdict == "fail":
+                return report
+        elif factor and not near(factor, 1):
+            kind, words = explain_factor(factor, {len(self.scenario.y)})
+            return Report("fail", f"The gradient is {words}.", kind)
+        return None
+
+    @cached_property
+    def _wrong_loops(self) -> list:
+        return list(wrong_loops(flatten(self.cases[0].values["theta"]).size, len(self.scenario.y)))
+
+    def _start(self, attempt: Attempt, case: Case) -> np.ndarray:
+        """A function that is not handed θ makes its own, which shows when the rate is zero."""
+        slots = attempt.convention.binding.slots
+        if any(slot.place == "argument" and PARAMETER.fullmatch(role) for slot, role in slots.items()):
+            return flatten(case.values["theta"])
+        return attempt.ask({**case.values, "alpha": 0.0})
+
+    def _gradient(self, case: Case) -> Callable[[np.ndarray], np.ndarray]:
+        flat, (model, X, y) = FlatParams(case.values["theta"]), (self.scenario.model, self.scenario.X, self.scenario.y)
+        return lambda theta: flatten(model.gradient(flat.unflatten(theta), X, y, case.l2))
+
+    @cached_property
+    def _results(self) -> dict[tuple, np.ndarray]:
+        return {}
+
+    def _run(self, loop: Loop, attempt: Attempt, case: Case, start: np.ndarray) -> np.ndarray:
+        """Where a loop ends. A whole class starts from the same θ, so the result is kept."""
+        steps = case.values["steps"] if "steps" in attempt.convention.roles else 1
+        key = loop, id(case), steps, start.tobytes()
+        if not np.isfinite(start).all():
+            return start
+        if key not in self._results:
+            self._results[key] = loop(self._gradient(case), start.astype(float), case.values["alpha"], steps)
+        return self._results[key]

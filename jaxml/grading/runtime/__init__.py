@@ -1,0 +1,1 @@
+"""Run a learner's Python. Nothing here imports JAX, so that a learner's process starts quickly."""
