@@ -1,6 +1,7 @@
 import argparse
 
 from experiments.gradient_bugs.cases import cases
+from experiments.gradient_bugs.loops import describe, judge_loops, loop_cases
 from experiments.gradient_bugs.study import run, tabulate
 
 parser = argparse.ArgumentParser(description="Planted bugs and right gradients, judged by four checkers.")
@@ -9,3 +10,4 @@ parser.add_argument("--seed", type=int, default=0, help="for the data and the po
 args = parser.parse_args()
 chosen = list(cases(args.every, args.seed))
 print(tabulate(chosen, *run(chosen)))
+print(f"\n{describe(judge_loops(list(loop_cases())))}")

@@ -11,11 +11,12 @@ from jaxml.grading.roles import PARAMETER, ROLES, roles_of, simplified
 
 # Roles that carry nothing of the problem: a list to append to, None for what is never read, and a switch set to True.
 FILLERS: dict[str, object] = {"list": [], "unused": None, "on": True}
+NEVER_GLOBAL = ("output", "cache", "cost function", "gradient function")  # a global h or cost is a function
 SWITCHED_ON = "grad|jac|deriv|reg"
 
 # How far-fetched each choice is. Bindings are tried from the least doubt to the most.
 MAY_BE_LAMBDA, KEPT_THOUGH_NAMED, NEEDED_GUESS, OTHER_GUESS, OPTIONAL_GUESS, MOST_DOUBT = -1, 1, 2, 3, 4, 13
-MOST_BINDINGS = 3000
+MOST_BINDINGS = 1000
 
 
 class Stated(NamedTuple):
@@ -26,7 +27,7 @@ class Stated(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """What a question can pass. A function must take all the roles of one of the sets in `needs`."""
+    """What a question can pass. A function must take all the roles of one of the sets in `needs`, usually the first."""
 
     roles: tuple[str, ...]
     needs: tuple[frozenset[str], ...]
@@ -106,9 +107,11 @@ def bindings(signature: Signature, offer: Offer, stated: Stated) -> list[Binding
     patterns = ROLES | dict(offer.patterns)
     named = {slot: [said[slot.name]] if slot.name in said else roles_of(slot.name, patterns) for slot in slots}
     options = [_options(slot, named, offer, is_stated=slot.name in said) for slot in slots]
-    found = (Binding(signature, choices) for choices in _combine(slots, options, ()))
-    if complete := [each for each in islice(found, 20 * MOST_BINDINGS) if _meets(each.roles, offer)]:
-        return sorted(complete, key=lambda binding: binding.doubt)[:MOST_BINDINGS]
+    least = sum(min((choice.doubt for choice in each), default=MOST_DOUBT + 1) for each in options)
+    combinations = (each for doubt in range(least, MOST_DOUBT + 1) for each in _combine(slots, options, (), doubt))
+    found = (Binding(signature, choices) for choices in islice(combinations, 10 * MOST_BINDINGS))
+    if complete := list(islice((binding for binding in found if _meets(binding.roles, offer)), MOST_BINDINGS)):
+        return complete
     needed = ", ".join(role for role in offer.roles if role in offer.needs[0])
     raise UnfitError(
         f"Cannot tell how to pass {needed} to {signature}. State its arguments in order, as in --args X,y,theta, "
@@ -120,40 +123,44 @@ def _options(slot: Slot, named: dict[Slot, list[str]], offer: Offer, is_stated: 
     def offered(roles: list[str]) -> list[str]:
         return [role for role in roles if ("theta" if PARAMETER.fullmatch(role) else role) in offer.roles]
 
-    by_name = [Choice(role) for role in offered(named[slot])]
+    by_name = [Choice(role) for role in offered(named[slot]) if slot.place != "global" or role not in NEVER_GLOBAL]
     if is_stated:
         return by_name
     if slot.holds == "switch":
         return [Choice(None), *([Choice("on")] if re.search(SWITCHED_ON, simplified(slot.name)) else [])]
     rivals = [offered(roles) for other, roles in named.items() if other != slot and other.place == slot.place]
     free = [role for role in offer.roles if [role] not in rivals]
-    needed = frozenset().union(*offer.needs)
     if slot.holds and by_name:
         is_plain = len(slot.name) > 2 and len(named[slot]) == 1 and not PARAMETER.fullmatch(named[slot][0])
         return by_name if is_plain and slot.place == "global" else [*by_name, Choice(None, KEPT_THOUGH_NAMED)]
     if slot.holds:
         if named[slot] and slot.place == "argument":  # it is for something that this question does not vary
             return [Choice(None)]
-        guesses = [
-            Choice(role, OPTIONAL_GUESS) for role in free if role in needed | {"m", "steps"} and role != "lambda"
-        ]
+        guesses = [Choice(role, OPTIONAL_GUESS) for role in free if role in (offer.needs[0] | {"m"}) - {"lambda"}]
         may_be_lambda = slot.holds == "number" and "lambda" in free
         return [*([Choice("lambda", MAY_BE_LAMBDA)] if may_be_lambda else []), Choice(None), *guesses]
     unused = [] if slot.is_read else [Choice("unused", KEPT_THOUGH_NAMED if by_name else 0)]
+    if slot.place == "constructor" and not by_name:  # a method such as sigmoid needs nothing that __init__ sets
+        unused = unused or [Choice(None, KEPT_THOUGH_NAMED)]
     is_contested = len(by_name) == 1 and offered(named[slot]) in rivals
-    is_a_letter = len(slot.name) == 1 and not (offer.needs[0] | {"b", "m"}) & set(named[slot])  # such as a, h or k
+    is_a_letter = len(slot.name) == 1 and not (offer.needs[0] | {"X", "y", "b", "m"}) & set(
+        named[slot]
+    )  # such as a, h or k
     if named[slot] and not is_contested and not is_a_letter:
         return by_name + unused
-    guesses = [Choice(role, NEEDED_GUESS if role in needed else OTHER_GUESS) for role in [*free, "list"]]
+    guesses = [Choice(role, NEEDED_GUESS if role in offer.needs[0] else OTHER_GUESS) for role in [*free, "list"]]
     return by_name + unused + guesses
 
 
 def _combine(
-    slots: Sequence[Slot], options: Sequence[list[Choice]], chosen: tuple[Choice, ...]
+    slots: Sequence[Slot], options: Sequence[list[Choice]], chosen: tuple[Choice, ...], doubt: int
 ) -> Iterator[tuple[Choice, ...]]:
-    """No role twice in one place, but for the globals. A θ that is an argument is set nowhere else."""
+    """The ways to fill the remaining slots with exactly this much more doubt.
+
+    No role comes twice in one place, but for the globals, and a θ that is an argument is set nowhere else.
+    """
     if len(chosen) == len(slots):
-        yield chosen
+        yield from [] if doubt else [chosen]
         return
     slot = slots[len(chosen)]
     taken = {
@@ -163,10 +170,9 @@ def _combine(
         if other.place == slot.place != "global" or (other.place == "argument" and PARAMETER.fullmatch(role))
     }
     later = sum(min((choice.doubt for choice in each), default=MOST_DOUBT) for each in options[len(chosen) + 1 :])
-    left = MOST_DOUBT - later - sum(choice.doubt for choice in chosen)
     for choice in options[len(chosen)]:
-        if choice.role not in taken and choice.doubt <= left:
-            yield from _combine(slots, options, (*chosen, choice))
+        if choice.role not in taken and choice.doubt + later <= doubt:
+            yield from _combine(slots, options, (*chosen, choice), doubt - choice.doubt)
 
 
 def _meets(roles: frozenset[str], offer: Offer) -> bool:

@@ -46,7 +46,7 @@ class Slot(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A function's slots, with the whole numbers and attribute names in its code, and "pandas" if it is imported."""
+    """A function's slots, with the whole numbers, strings and attributes in its code, and "pandas" if imported."""
 
     function: Function
     slots: tuple[Slot, ...]

@@ -34,7 +34,7 @@ def cost_and_gradient(sizes: Sizes, regularized: bool, gradient: str = "gradient
     penalty: Penalty = "required" if regularized else "none"
     return [
         Part(f"{prefix}cost", order(REGULARIZED, COST), Asking([Cost], sizes, penalty)),
-        Part(prefix + gradient, [*order(REGULARIZED, GRADIENT), DESCENT], Asking([Gradient, Descent], sizes, penalty)),
+        Part(prefix + gradient, order(REGULARIZED, GRADIENT), Asking([Gradient, Descent], sizes, penalty)),
     ]
 
 

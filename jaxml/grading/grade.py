@@ -23,7 +23,6 @@ VAGUENESS: dict[str | None, int] = {
     "unknown": 3,
     "not finite": 4,
     "raises": 4,
-    "transposed shape": 4,
     "wrong shape": 5,
 }
 

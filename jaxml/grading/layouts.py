@@ -116,6 +116,7 @@ def layouts(values: Values, roles: frozenset[str], signature: Signature, shapes:
         for ones, examples in _feature_forms(theta, values, roles)
         for label in (labels if roles & {"y", "output"} else labels[:1])
     ]
+    found = [each for each in found if _is_plausible(each, roles)]
     if in_octave:  # which has only matrices, and in which the course puts the ones first
         found = [each for each in found if _has_only_matrices(each, roles) and each.ones != "last"]
     return sorted(found, key=lambda each: (containers.index(each.container), each.examples == "columns", _mixes(each)))
@@ -128,6 +129,18 @@ def _feature_forms(theta: ThetaForm, values: Values, roles: frozenset[str]) -> I
     flat = [(None, "flat")] if "X" in roles and values["X"].shape[1] == 1 and None in theta.ones else []
     tables = list(product(theta.ones, ("rows", "columns")))
     yield from flat + tables if theta.ones[0] is None else tables + flat
+
+
+def _is_plausible(layout: Layout, roles: frozenset[str]) -> bool:
+    """y lies along the examples, and the rare choices are not combined with one another."""
+    shapes = [piece.shape for piece in layout.theta.pieces.values()]
+    in_columns, is_matrix = layout.examples == "columns", layout.container == "np.matrix"
+    if layout.labels.shape == ((-1, 1) if in_columns else (1, -1)):
+        return not in_columns and any(shape[:1] == (1,) for shape in shapes)
+    if is_matrix and "y" in roles and layout.labels.shape == (-1,):
+        return False
+    is_packed = layout.theta.packing == "dict"
+    return (layout.container != "array") + (in_columns or is_packed) + (layout.ones == "last") <= 1
 
 
 def _mixes(layout: Layout) -> bool:

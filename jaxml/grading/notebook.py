@@ -8,12 +8,12 @@ from jaxml.errors import InputError, suggestion
 from jaxml.grading import exercises
 from jaxml.grading.binding import parse_stated
 from jaxml.grading.calls import CodeError, Function
+from jaxml.grading.full_check import full_check
 from jaxml.grading.grade import Grade
 from jaxml.grading.parts import Part
 from jaxml.grading.questions.cost import Cost
 from jaxml.grading.questions.descent import Descent
-from jaxml.grading.questions.gradient import ThreeWayGradient
-from jaxml.grading.returned_cost import with_returned_cost
+from jaxml.grading.questions.gradient import Gradient
 from jaxml.grading.runtime.runner import Callee, Runner, member_of
 from jaxml.grading.runtime.slots import globals_of
 from jaxml.grading.scenario import built_in
@@ -36,7 +36,7 @@ def check(function: Callable, kind: str, *, part: str | None = None, args: str |
         raise InputError(f"jaxml.check needs a function or a method, but got a {type(function).__name__}.")
     sizes, stated, program = sizes_for(built_in(kind)), parse_stated(args), _InMemory(function)
     parts = [
-        Part("gradient", [exercises.GRADIENT], Asking([ThreeWayGradient], sizes)),
+        Part("gradient", [exercises.GRADIENT], Asking([Gradient, Descent], sizes)),
         Part("descent", [exercises.DESCENT], Asking([Descent], sizes)),
         Part("cost", [exercises.COST], Asking([Cost], sizes)),
         *exercises.OTHER_PARTS.get(kind, ()),
@@ -55,10 +55,10 @@ def check(function: Callable, kind: str, *, part: str | None = None, args: str |
                 continue
             # The gradient comes before the cost, so that a wrong one is not excused by a right J beside it.
             if match.is_recognised or each in named or (each is parts[0] and match.attempt):
-                return with_returned_cost(match)
+                return full_check(match)
             matches += [] if named else [match]
     if matches:
-        return min(matches, key=lambda match: match.rank).grade
+        return full_check(min(matches, key=lambda match: match.rank))
     return Grade(program.own.name, error=str(plainest(errors)))
 
 

@@ -34,10 +34,10 @@ class Part(NamedTuple):
         fits = (index for index, pattern in enumerate(self.names) if re.search(pattern, simplified(function.name)))
         return next(fits, len(self.names))
 
-    def examine(self, program: Program, function: Function, stated: Stated) -> Match:
+    def examine(self, program: Program, function: Function, stated: Stated, briefly: bool = False) -> Match:
         signature = program.describe(function)
         questions = self.questions(signature) if callable(self.questions) else self.questions
-        return examine(program, signature, questions, stated)
+        return examine(program, signature, questions, stated, briefly)
 
 
 def grade_part(part: Part, functions: Sequence[tuple[Program, Function]]) -> Grade:
@@ -53,7 +53,7 @@ def grade_part(part: Part, functions: Sequence[tuple[Program, Function]]) -> Gra
             if part.likelihood(function) != likelihood or NEVER_CALLED.search(simplified(function.name)):
                 continue
             try:
-                match = part.examine(program, function, Stated())
+                match = part.examine(program, function, Stated(), briefly=not is_named)
             except CodeError as error:
                 errors += [str(error)] if is_named and not isinstance(error, UnfitError) else []
                 continue

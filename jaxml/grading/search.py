@@ -7,7 +7,7 @@ slots leave no doubt. Otherwise it gets no verdict.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from jaxml.grading.grade import UNEXPLAINED, VAGUENESS, Check, Grade
 from jaxml.grading.layouts import layouts
 from jaxml.grading.questions.question import Attempt, Question
 
-MOST_CALLS = 1000  # for each question
+MOST_CALLS, FEW_CALLS = 1000, 100  # for each question
 MOST_COMPARED = 100  # distinct wrong answers to each question
 MOST_EXPLAINED = 6
 
@@ -42,11 +42,18 @@ class Match(NamedTuple):
         return -1 if self.grade else VAGUENESS.get(self.grade.kind, 0)
 
 
-def examine(program: Program, signature: Signature, questions: Iterable[Question], stated: Stated) -> Match:
-    """The verdict on a function. Raises UnfitError if it answers none of the questions, or else CodeError."""
-    search = _Search(program, signature, stated)
+def examine(
+    program: Program, signature: Signature, questions: Iterable[Question], stated: Stated, briefly: bool = False
+) -> Match:
+    """The verdict on a function. Raises UnfitError if it answers none of the questions, or else CodeError.
+
+    A function that is probably for something else is examined briefly: in the usual layouts, and at no special size.
+    """
+    search = _Search(program, signature, stated, FEW_CALLS if briefly else MOST_CALLS)
     with np.errstate(all="ignore"):
         for question in questions:
+            if briefly and question.is_special_size:
+                break
             if question.suits(signature) and (match := search.ask(question)):
                 return match
         return search.likeliest_failure()
@@ -74,12 +81,13 @@ def plainest(errors: Iterable[CodeError]) -> CodeError:
 
 
 class _Search:
-    def __init__(self, program: Program, signature: Signature, stated: Stated) -> None:
-        self.program, self.signature, self.stated = program, signature, stated
+    def __init__(self, program: Program, signature: Signature, stated: Stated, most_calls: int) -> None:
+        self.program, self.signature, self.stated, self.most_calls = program, signature, stated, most_calls
         self.wrong: dict[tuple[Question, bytes], tuple[Attempt, bool]] = {}  # with whether the binding is beyond doubt
         self.misshapen: list[Match] = []
         self.errors: list[CodeError] = []
-        self.hopeless: set[tuple[Binding, str]] = set()  # those that need something that is not there
+        self.unanswered: list[CodeError] = []  # of the calls that ran
+        self.hopeless: set[tuple[str, Binding, str]] = set()  # bindings that no layout can help
 
     def ask(self, question: Question) -> Match | None:
         """The verdict, if a convention is right on the first case. What the others gave is kept for later."""
@@ -89,12 +97,13 @@ class _Search:
             self.errors.append(error)
             return None
         # Code that is written for any number of features must not pass on a size that happens to hide its mistake.
-        flat_only = question.is_special_size and any(_uses_last_feature(attempt) for attempt, _ in self.wrong.values())
-        calls = iter(range(MOST_CALLS))
+        others = [each for each, _ in self.wrong.values() if each.question.theta_shapes != question.theta_shapes]
+        flat_only = question.is_special_size and any(map(_uses_last_feature, others))
+        calls = iter(range(self.most_calls))
         for _, group in groupby(candidates, lambda binding: binding.doubt):
             close: dict[bytes, Attempt] = {}
             for convention, _ in zip(self._conventions(question, list(group), flat_only), calls, strict=False):
-                is_certain = _is_certain(convention.binding, is_only=len(candidates) == 1)
+                is_certain = _is_certain(convention.binding, is_only=len(candidates) == len(self.signature.slots) == 1)
                 for attempt in self._attempts(question, convention, is_certain):
                     with _unless_it_raises():
                         if self._sort(attempt, close, is_certain):
@@ -105,7 +114,7 @@ class _Search:
 
     def likeliest_failure(self) -> Match:
         """Explain the wrong answers that come nearest to a multiple of the right one, and keep the plainest."""
-        matches = list(self.misshapen[:1])
+        matches: list[Match] = []
         for is_certain in (True, False):
             attempts = [attempt for attempt, certain in self.wrong.values() if certain == is_certain]
             for attempt in sorted(attempts, key=_angle)[:MOST_EXPLAINED]:
@@ -114,22 +123,23 @@ class _Search:
                     if match.is_recognised and match.rank == 0:
                         return match
                     matches += [match] if match.is_recognised or is_certain else []
-        if matches:
-            return min(matches, key=lambda match: match.rank)
+        if matches or self.misshapen:
+            return min(matches or self.misshapen[:1], key=lambda match: match.rank)
         if self.wrong:
             raise UnfitError(
                 f"{self.signature} runs, but no way of calling it gives the right answer or a known mistake, and its "
                 "names do not settle which way is meant. State its arguments with --args."
             )
         unfit = UnfitError(f"{self.signature} does not take what is to be checked.")
-        raise plainest(self.errors or [unfit])
+        raise plainest(self.unanswered or self.errors or [unfit])
 
     def _conventions(self, question: Question, group: list[Binding], flat_only: bool) -> Iterator[Convention]:
         """The usual layouts of every binding come before the rare ones of any."""
         values, found = question.cases[0].values, []
+        layouts_for = cache(lambda roles: layouts(values, roles, self.signature, question.theta_shapes))
         for binding in group:
             for helpers in helpers_for(binding, self.program):
-                each = layouts(values, binding.roles | helpers.roles, self.signature, question.theta_shapes)
+                each = layouts_for(binding.roles | helpers.roles)
                 found += [(rank, Convention(binding, helpers, layout)) for rank, layout in enumerate(each)]
         if not found:
             shapes = ", ".join(map(str, question.theta_shapes))
@@ -139,7 +149,7 @@ class _Search:
         return (convention for _, convention in found if not flat_only or convention.layout.examples == "flat")
 
     def _attempts(self, question: Question, convention: Convention, is_certain: bool) -> list[Attempt]:
-        if (caller := (convention.binding, str(convention.helpers))) in self.hopeless:
+        if (caller := (question.of, convention.binding, str(convention.helpers))) in self.hopeless:
             return []
         try:
             reply = self.program.call(convention.call(question.cases[0].values))
@@ -157,10 +167,12 @@ class _Search:
             return []
         if readings := question.readings(reply, convention.layout):
             return [Attempt(self.program, question, convention, reading, reply) for reading in readings]
-        if is_certain and (report := question.misshapen(reply, convention)):
+        if is_certain and (report := question.misshapen(reply, convention)) is not None:
             checks = [Check(question.of, question.cases[0].name, 0.0, report)]
             self.misshapen.append(Match(_grade(question, convention, checks, []), None, False))
-        self.errors.insert(0, _no_answer(question, self.signature, reply))
+        if question.rules_out(reply):
+            self.hopeless.add(caller)
+        self.unanswered.append(_no_answer(question, self.signature, reply, is_certain))
         return []
 
     def _sort(self, attempt: Attempt, close: dict[bytes, Attempt], is_certain: bool) -> bool:
@@ -204,9 +216,10 @@ def _grade(question: Question, convention: Convention, checks: list[Check], note
     return Grade(binding.signature.function.name, checks, [f"{convention}; for {question.data}"], notes)
 
 
-def _no_answer(question: Question, signature: Signature, reply: Reply) -> CodeError:
+def _no_answer(question: Question, signature: Signature, reply: Reply, is_certain: bool) -> CodeError:
     if not reply.returned:
-        return CodeError(f"{signature} runs, but it returns None or something else that holds no numbers.")
+        text = f"{signature} runs, but it returns None or something else that holds no numbers."
+        return (CodeError if is_certain else UnfitError)(text)
     shapes = ", ".join(str(output.array.shape) for output in reply.returned)
     advice = "a cost is one number. Is a sum missing?" if question.of == "cost" else f"that is no {question.of}."
     return UnfitError(f"{signature} returns shape {shapes}, but {advice}")
@@ -221,9 +234,10 @@ def _is_certain(binding: Binding, is_only: bool) -> bool:
 def _is_penalty(attempt: Attempt) -> bool:
     """Whether the slot that is guessed to be λ acts as one: what it adds does not depend on y, and is not zero."""
     values = {**attempt.cases[0].values, "steps": 1}
+    labels = values["y"]
     added = [
         attempt.ask({**values, "y": y, "lambda": 3.0}) - attempt.ask({**values, "y": y, "lambda": 0.0})
-        for y in (values["y"], np.roll(values["y"], 1))
+        for y in (labels, np.where(np.arange(len(labels)) % 2, labels, labels.max()))
     ]
     size = abs(added[0]).max()
     return bool(size > 0 and abs(added[0] - added[1]).max() <= 1e-4 * size)
@@ -231,6 +245,8 @@ def _is_penalty(attempt: Attempt) -> bool:
 
 def _uses_last_feature(attempt: Attempt) -> bool:
     first = attempt.cases[0]
+    if "X" not in first.values:
+        return False
     X = first.values["X"].copy()
     X[:, -1] = X[::-1, -1]
     with _unless_it_raises():
@@ -239,9 +255,10 @@ def _uses_last_feature(attempt: Attempt) -> bool:
 
 
 def _angle(attempt: Attempt) -> float:
-    """How far the answers without a penalty are from any multiple of the right ones, from 0 to 1; 2 if unknown."""
+    """How far the answers at the first λ are from any multiple of the right ones, from 0 to 1; 2 if unknown."""
+    cases = [case for case in attempt.cases if case.l2 == attempt.cases[0].l2][:2]
     with _unless_it_raises():
-        pairs = [attempt.question.compared(attempt, case) for case in attempt.cases if not case.l2][:2]
+        pairs = [attempt.question.compared(attempt, case) for case in cases]
         answer = np.concatenate([answer for answer, _ in pairs])
         right = np.concatenate([next(iter(rights)) for _, rights in pairs])
         return float(np.nan_to_num(1 - abs(answer @ right) / np.linalg.norm(answer) / np.linalg.norm(right), nan=2))

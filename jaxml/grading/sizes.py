@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jaxml import models
 from jaxml.grading.calls import Signature
 from jaxml.grading.questions.about_model import AboutModel, Penalty
-from jaxml.grading.roles import simplified
+from jaxml.grading.roles import roles_of, simplified
 from jaxml.grading.scenario import BUILT_IN, Scenario, Seeded, binary_network
 from jaxml.models import Model
 
@@ -18,18 +18,27 @@ class Sizes(NamedTuple):
     general: the models that such a function may be for, on data of no special size.
     special: sizes that learners write into their code, tried only if the function does not work in general.
     rows:    the row counts of the course's files. Code that mentions one is given that many rows.
+    deep:    the Deep Learning Specialization's models, which come first for code in its style.
     """
 
     general: Sequence[Seeded]
     special: Sequence[Seeded] = ()
     rows: Sequence[int] = ()
+    deep: Sequence[Seeded] = ()
 
     def scenarios(self, signature: Signature) -> Iterator[tuple[Scenario, bool]]:
         """Each with whether it is of a special size."""
         is_for_many = "multi" in simplified(signature.function.name)
-        for seeded in [*self.general, *(each for each in self.special if each.features > 1 or not is_for_many)]:
+        deep = self.deep if _is_in_deep_style(signature) else ()
+        for seeded in [*deep, *self.general, *(each for each in self.special if each.features > 1 or not is_for_many)]:
             rows = next((count for count in self.rows if count in signature.mentions), seeded.rows)
             yield seeded._replace(rows=rows).scenario(), seeded in self.special
+
+
+def _is_in_deep_style(signature: Signature) -> bool:
+    """Whether a function takes a cache or the network's output, or keeps W and b apart."""
+    roles = {role for slot in signature.slots for role in roles_of(slot.name)}
+    return bool(roles & {"cache", "output", "b1"} or signature.mentions & {"b", "b1"})
 
 
 def _with_features(kind: str, *counts: int) -> list[Seeded]:
@@ -46,7 +55,7 @@ DEEP_NETWORKS = [
 SIZES = {
     "linear": Sizes(_with_features("linear", 5), _with_features("linear", 1, 2), (97, 47, 12)),
     "logistic": Sizes(_with_features("logistic", 5), _with_features("logistic", 2, 27, 1), (100, 118, 5000)),
-    "network": COURSE_NETWORK._replace(general=[*COURSE_NETWORK.general, *DEEP_NETWORKS]),
+    "network": COURSE_NETWORK._replace(deep=DEEP_NETWORKS),
 }
 
 

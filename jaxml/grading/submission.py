@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from jaxml.errors import InputError
 from jaxml.grading.binding import Stated
 from jaxml.grading.calls import CodeError, Function
+from jaxml.grading.full_check import full_check
 from jaxml.grading.grade import Grade
 from jaxml.grading.learner_process import Limits, PythonProgram
 from jaxml.grading.octave import OctaveProgram
 from jaxml.grading.questions.cost import Cost
 from jaxml.grading.questions.descent import Descent
-from jaxml.grading.questions.gradient import ThreeWayGradient
-from jaxml.grading.returned_cost import with_returned_cost
+from jaxml.grading.questions.gradient import Gradient
 from jaxml.grading.scenario import Scenario
 from jaxml.grading.search import examine
 from jaxml.grading.sizes import Asking, Sizes
@@ -63,8 +63,8 @@ def check_submission(submission: Submission, data: Sizes | Scenario, stated: Sta
         with PROGRAMS.get(file.suffix.lower(), PythonProgram)(file.parent, limits) as program:
             if submission.gradient:
                 signature = program.describe(Function(file, submission.gradient))
-                match = examine(program, signature, Asking([ThreeWayGradient, Descent], data)(signature), stated)
-                grade += match.grade if submission.cost else with_returned_cost(match)
+                match = examine(program, signature, Asking([Gradient, Descent], data)(signature), stated)
+                grade += full_check(match, with_cost=not submission.cost)
             if submission.cost:
                 signature = program.describe(Function(file, submission.cost))
                 grade += examine(program, signature, Asking([Cost], data)(signature), stated).grade

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxml.cli import main
-from jaxml.grading.task import BUILT_IN
+from jaxml.grading.scenario import BUILT_IN
 
 RIGHT = "def grad(theta, X, y): return X.T @ (X @ theta - y) / len(y)\n"
 OWN_MODEL = """
@@ -59,6 +59,20 @@ def test_a_wrong_gradient_is_explained_and_plotted(check):
     assert "a$b$.py: fail (missing 1/m)" in Path("taylor.svg").read_text()
 
 
+def test_standardized_data_does_not_hide_an_update_in_turn(check):
+    np.savetxt("line.csv", np.random.default_rng(0).normal(size=(12, 2)), delimiter=",")
+    Path("loop.py").write_text(
+        "def descend(x, y, w, b, alpha, steps):\n"
+        "    for _ in range(steps):\n"
+        "        b = b - alpha * (w * x + b - y).mean()\n"
+        "        w = w - alpha * ((w * x + b - y) * x).mean()\n"
+        "    return w, b\n"
+    )
+    status, out, _ = check("line.csv", "--gradient", "loop.py:descend")
+    assert (status, "fail (update not simultaneous)" in out) == (1, True)
+    assert "12 rows with n = 1, each feature rescaled and moved off centre" in out
+
+
 def test_a_kink_in_a_model_of_ones_own_gives_status_3(check):
     status, out, _ = check("--model", "own.py:lasso")
     assert (status, out.count("inconclusive (kink)")) == (3, 1)
@@ -98,6 +112,9 @@ def test_a_class_gets_a_row_a_file_and_no_file_affects_another(check):
         ("--kind linear --gradient right.py:grad --args X,y,theta,m", "takes 3"),
         ("--kind linear --cost right.py:grad", "a cost is one number"),
         ("--kind linear --gradient missing.py:grad", "no file matches"),
+        ("--kind lineal", "Did you mean 'linear'?"),
+        ("--kind linear --memory 0", "--memory must be"),
+        ("--kind linear --gradient right.py:grad --args p=X", "nothing of that name"),
         ("--kind linear --timeout nan", "--timeout must be"),
         ("--kind linear --plot nowhere/taylor.png", "Cannot write the plot"),
         ("--kind linear --cost right.py:grad --plot taylor.png", "Add --gradient"),

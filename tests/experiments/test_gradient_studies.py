@@ -1,7 +1,7 @@
 import numpy as np
 
-from experiments import gradient_check_time
-from experiments.gradient_bugs import cases, study
+from experiments import gradient_check_time, grading_time
+from experiments.gradient_bugs import cases, loops, study
 from jaxml import models
 
 
@@ -14,6 +14,17 @@ def test_the_planted_bug_study_at_a_small_size(monkeypatch):
     assert not right["jax check_grads"].all()
     assert {bug for bug, _ in study.misnamed(chosen, reports)} <= {"first row skipped", "no activation derivative"}
     assert "| jaxml | 0 / 0 |" in study.tabulate(chosen, reports, right)
+
+
+def test_every_loop_mistake_is_caught_and_named():
+    chosen = list(loops.loop_cases(every=7))
+    counts = loops.judge_loops(chosen)
+    assert {case.way for case in chosen} == {*loops.BUGS, *loops.RIGHT_WAYS}
+    assert (counts["missed"], counts["false_alarms"], counts["named"]) == (0, 0, counts["bugs"])
+
+
+def test_the_grading_benchmark_at_a_small_size():
+    assert grading_time.measure(5)[2] == 5
 
 
 def test_the_courses_check_tells_right_from_wrong():

@@ -1,5 +1,6 @@
 """Learners' files, written as learners write them."""
 
+import sys
 import textwrap
 
 import numpy as np
@@ -7,22 +8,17 @@ import pytest
 
 from jaxml import InputError, models
 from jaxml.grading.binding import parse_stated
-from jaxml.grading.submission import Submission, find_submissions, grade_submission
-from jaxml.grading.task import BUILT_IN, seeded_task, task_on
+from jaxml.grading.scenario import off_centre, scenario_on
+from jaxml.grading.submission import Submission, find_submissions
 
 HEAD = "import numpy as np\ndef sigmoid(z): return 1 / (1 + np.exp(-z))\n"
 RIGHT = "def grad(theta, X, y): return X.T @ (X @ theta - y) / len(y)\n"
 
 
 @pytest.fixture
-def grade(tmp_path):
-    def grade(source, model="linear", gradient="grad", cost=None, args=None, seconds=30):
-        path = tmp_path / "ex.py"
-        path.write_text(HEAD + textwrap.dedent(source), encoding="utf-8")
-        task = seeded_task(BUILT_IN[model]) if isinstance(model, str) else model
-        if gradient:
-            task = task._replace(points=task.points[:2] + task.points[-2:])
-        return grade_submission(Submission(path, gradient, cost), task, parse_stated(args), seconds)
+def grade(check_file):
+    def grade(source, *args, **options):
+        return check_file("ex.py", HEAD + textwrap.dedent(source), *args, **options)
 
     return grade
 
@@ -49,10 +45,9 @@ def test_a_whole_script_with_its_data_missing(grade):
     )
     assert result.verdict == "pass"
     assert result.conventions[0].startswith("costfunc(vec_x=X, vec_y=y, theta, m): theta flat, X with a column of ones")
-    assert "line 5: ModuleNotFoundError" in result.notes[0]
 
 
-def test_a_script_reads_the_files_beside_it(grade, tmp_path):
+def test_a_script_reads_the_files_beside_it(check_file, tmp_path):
     (tmp_path / "half.txt").write_text("0.5")
     (tmp_path / "helpers.py").write_text("def residual(theta, X, y): return X @ theta - y")
     source = """
@@ -61,8 +56,8 @@ def test_a_script_reads_the_files_beside_it(grade, tmp_path):
         HALF = np.loadtxt("half.txt")
         def J(x: Matrix, y, theta): return HALF * np.mean(residual(theta, x, y) ** 2)
     """
-    (path := tmp_path / "ex.py").write_text(textwrap.dedent(source).replace("HALF =", "import numpy as np\nHALF ="))
-    result = grade_submission(Submission(path, cost="J"), seeded_task(models.linear()), parse_stated(None), 30)
+    source = textwrap.dedent(source).replace("HALF =", "import numpy as np\nHALF =")
+    result = check_file("ex.py", source, gradient=None, cost="J")
     assert (result.verdict, result.notes) == ("pass", [])
     assert not (tmp_path / "__pycache__").exists()
 
@@ -130,16 +125,16 @@ LAYERS = """
 @pytest.mark.parametrize(
     ("source", "model", "name", "convention", "checks"),
     [
-        (DESCENT, "linear", "gradient_des", "one step at rate 1", 2),
-        (PAIR, "logistic", "costFunctionReg", "lambda_=lambda", 8),
-        (NETWORK, "network", "nn", "unrolled by rows, X without ones, y flat", 8),
-        (OCTAVE_NETWORK, "network", "nn", "unrolled by columns, X without ones, y flat, from 1", 8),
-        (COLUMNS, "linear", "grad", "theta a column, X with a column of ones, y a column; it takes no λ", 2),
-        (W_AND_B, "logistic", "compute_gradient", "w=theta, b", 4),
-        (GLOBALS, "linear", "grad", "grad(theta) with global X, y, lam=lambda, m", 4),
-        (LOOPS, "linear", "grad", "theta flat", 2),
-        (SOFTMAX, "softmax", "grad", "a column of weights a unit, X with a column of ones, y one-hot", 2),
-        (LAYERS, "network", "grad", "Theta1=theta1, Theta2=theta2", 2),
+        (DESCENT, "linear", "gradient_des", "alpha, num_iters=steps): theta flat", 2),
+        (PAIR, "logistic", "costFunctionReg", "lambda_=lambda", 12),
+        (NETWORK, "network", "nn", "unrolled by rows, X without ones, y flat", 12),
+        (OCTAVE_NETWORK, "network", "nn", "unrolled by columns, X without ones, y flat, from 1", 12),
+        (COLUMNS, "linear", "grad", "theta a column, X with a column of ones, y a column", 3),
+        (W_AND_B, "logistic", "compute_gradient", "w=theta, b", 6),
+        (GLOBALS, "linear", "grad", "grad(theta) with global X, y, lam=lambda, m", 6),
+        (LOOPS, "linear", "grad", "theta flat", 3),
+        (SOFTMAX, "softmax", "grad", "a column of weights a unit, X with a column of ones, y one-hot", 3),
+        (LAYERS, "network", "grad", "Theta1=theta1, Theta2=theta2", 3),
     ],
     ids=lambda value: str(value).strip()[:12],
 )
@@ -186,13 +181,13 @@ def test_a_mistake_in_a_cost_is_named(grade, cost, kind):
 
 @pytest.mark.parametrize(("right", "wrong", "kind"), [("", "", None), ("theta[0] = 0", "", "penalised intercept")])
 def test_points_suit_raw_exam_scores(grade, course, right, wrong, kind):
-    task = task_on(models.logistic(), *course("ex2data1"))
-    assert grade(PAIR.replace(right, wrong), task, "costFunctionReg").kind == kind
+    scenario = scenario_on(models.logistic(), *course("ex2data1"))
+    assert grade(PAIR.replace(right, wrong), scenario, "costFunctionReg").kind == kind
 
 
 def test_a_missing_penalty_shows_on_raw_house_prices(grade, course):
-    task = task_on(models.linear(), *course("ex1data2"))
-    assert grade(RIGHT.replace("y)", "y, lam)", 1), task).kind == "missing penalty"
+    scenario = scenario_on(models.linear(), *course("ex1data2"))
+    assert grade(RIGHT.replace("y)", "y, lam)", 1), scenario).kind == "missing penalty"
 
 
 @pytest.mark.parametrize("args", ["X,y,theta", "p=X,q=y,r=theta", "X,r=theta,q=y"])
@@ -203,11 +198,12 @@ def test_arguments_can_be_stated(grade, args):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def grad(p, q, theta): pass", "Cannot tell what to pass for p, q in grad(p, q, theta)"),
-        ("def grad(theta, X, y, alpha): pass", "Cannot tell what to pass for alpha"),
-        ("def grad(theta, X, x, y): pass", "X and x in grad(theta, X, x, y) seem to stand for the same"),
-        ("def grad(*args): pass", "No argument of grad() seems to be X or theta or y"),
-        ("def grad(Theta1, Theta2, X, y): pass", "does not fit the linear model"),
+        ("def grad(p, q, r): return p.T @ np.sin(p @ r - q)", "names do not settle which way is meant"),
+        ("def grad(*args): pass", "Cannot tell how to pass X, y, theta to grad()"),
+        ("def grad(W1, b1, W2, b2, X, y): return W1, b1, W2, b2, X, y", "does not fit the linear model"),
+        ("SHIFT = np.ones(6)\ndef grad(theta, X, y): return X.T @ (X @ theta - y) + SHIFT", "do not settle"),
+        ("from absent import h\ndef grad(theta, X, y): return h(X)", "No module named 'absent'"),
+        ("from absent import *\ndef grad(theta, X, y): return h(X)", "It may be in absent"),
         ("def gradd(theta, X, y): pass", "Did you mean 'gradd'?"),
         ("def grad(theta, X, y): pass", "it returns None"),
         ("def grad(theta, X, y):\n return hypothesis(X)", "line 4: NameError"),
@@ -222,16 +218,27 @@ def test_code_that_cannot_be_called_is_an_error_not_a_wrong_gradient(grade, sour
     assert message in result.diagnosis
 
 
-@pytest.mark.parametrize("source", [RIGHT + "while True: print(1)", "def grad(theta, X, y):\n while True: pass"])
-def test_an_endless_loop_is_stopped(grade, source):
-    assert "Timed out after 1 s" in grade(source, seconds=1).error
+def test_an_endless_loop_is_stopped(grade):
+    assert "Timed out after 1 s" in grade("def grad(theta, X, y):\n while True: pass", seconds=1).error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_memory_is_limited(grade):
+    source = RIGHT.replace("return", "return np.empty(2**27).size // 2**27 *")  # a gigabyte, never touched
+    assert "ran out of memory" in grade(source, gigabytes=0.5).error
+
+
+def test_features_are_moved_off_centre_whatever_their_scale():
+    X = off_centre(np.random.default_rng(0).normal(size=(50, 3)) * [1e-9, 1e9, 0] + [0, 0, 14.62])
+    assert ((X.mean(axis=0) > 0.5) & (X.mean(axis=0) < 2)).all()
+    assert X.std(axis=0) == pytest.approx([0.7, 1, 0])
 
 
 def test_a_large_table_is_sampled_with_every_class():
     y = np.r_[np.zeros(50_000), 1, 2]
-    task = task_on(models.softmax(), np.ones((len(y), 1)), y, classes=3)
-    assert set(task.y) == {0, 1, 2}
-    assert "1,003 of 50,002 rows" in task.description
+    scenario = scenario_on(models.softmax(), np.ones((len(y), 1)), y, classes=3)
+    assert set(scenario.y) == {0, 1, 2}
+    assert "1,003 of 50,002 rows" in scenario.description
 
 
 def test_finding_files(tmp_path):

@@ -34,6 +34,7 @@ class Terms(NamedTuple):
 class Cost(AboutModel):
     of = "cost"
     penalty_term = "λ/(2m)·Σθ², without the intercept"
+    checks_every_case = True
     needs = ({"X", "y", "theta"}, {"y", "output"})
 
     @cached_property

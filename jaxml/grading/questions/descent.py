@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from jaxml.gradcheck import Report
 from jaxml.gradcheck.factors import explain_factor, near
 from jaxml.gradcheck.flat_params import FlatParams
 from jaxml.grading.calls import Reply
-from jaxml.grading.grade import Check
-from jaxml.grading.layouts import Layout, flatten
+from jaxml.grading.layouts import Layout, Values, flatten
 from jaxml.grading.questions.about_model import AboutModel
 from jaxml.grading.questions.gradient import check_flat
-from jaxml.grading.questions.loops import Loop, descend, wrong_loops
+from jaxml.grading.questions.loops import Loop, WrongLoop, descend, wrong_loops
 from jaxml.grading.questions.question import Attempt, Case, multiple_of, relative_difference, unexplained
 from jaxml.grading.readings import Reading, readings
 from jaxml.grading.roles import PARAMETER
+from jaxml.models.parts import Params
 
 # For each point, the rate as a share of a stable one, and the number of steps. Few steps leave θ far from the
 # optimum, where right and wrong loops would meet.
@@ -26,7 +26,7 @@ SCHEDULES = {"point 1": (0.4, 11), "point 2": (0.25, 14)}
 
 class Descent(AboutModel):
     of = "descent"
-    needs = ({"X", "y", "alpha"},)
+    needs = ({"X", "y", "theta", "alpha", "steps"}, {"X", "y", "alpha"})
     other_roles = ("cost function", "gradient function")
 
     def all_cases(self) -> list[Case]:
@@ -55,23 +55,14 @@ class Descent(AboutModel):
             )
         return report
 
-    def checks(self, attempt: Attempt) -> list[Check]:
-        """A mistake in the loop shows at every point, so it is looked for only at the first that is wrong."""
-        checks: list[Check] = []
-        for case in attempt.cases:
-            if all(check.report for check in checks):
-                checks.append(Check(self.of, case.name, case.l2, self.report(attempt, case)))
-        return checks
-
     def explain(self, attempt: Attempt, case: Case) -> Report:
         start, difference = self._start(attempt, case), attempt.difference(case)
         moved = attempt.answer(case) - start
         for kind, text, loop in self._wrong_loops:
             if relative_difference(moved, self._run(loop, attempt, case, start) - start) <= self.tolerance:
                 return Report("fail", text, kind, difference=difference)
-        report = self._explain_step(attempt, case, start) or unexplained(self.of, moved, difference)
-        if report.kind == "all zeros":
-            report = Report("fail", "θ does not move. Has the update been filled in?", "all zeros")
+        if (report := self._explain_step(attempt, case, start)) is None:
+            report = unexplained(self.of, moved, difference)
         return replace(report, difference=difference)
 
     def _explain_step(self, attempt: Attempt, case: Case, start: np.ndarray) -> Report | None:
@@ -84,32 +75,27 @@ class Descent(AboutModel):
         step = start - attempt.ask({**values, "steps": 1})
         factor = multiple_of(step / alpha, self._gradient(case)(start))
         if np.array_equal(attempt.answer(case), flatten(values["theta"])) or not attempt.answer(case).any():
-            return Report("fail", "", "all zeros")
+            return Report("fail", "θ does not move. Has the update been filled in?", "all zeros")
         if is_same_with(alpha=alpha / 2) and (factor or not step.any()):
             return Report("fail", "The steps do not depend on alpha. Multiply the gradient by it.", "alpha ignored")
         if is_same_with(X=2 * values["X"]) and not is_same_with(X=values["X"] ** 2):
             text = "The function scales the features itself, so its steps cannot be compared with the course's."
             return Report("inconclusive", text, "scales the features")
-        if not has_steps and not factor:
-            text = "The function takes no number of steps, and does not give what one step would. Give it one to take."
-            return Report("inconclusive", text, "no number of steps")
         if has_steps and is_same_with(steps=values["steps"] + 1) and not factor:
             return Report("fail", "The result does not depend on the number of steps.", "steps ignored")
+        report = None
         if np.array_equal(start, flatten(values["theta"])):
-            report = check_flat(
-                self.scenario,
-                case,
-                lambda params: (flatten(params) - attempt.ask({**values, "theta": params, "steps": 1})) / alpha,
-            )
-            if report.verdict == "fail":
-                return report
+            report = check_flat(self.scenario, case, partial(_gradient_of_one_step, attempt, values))
         elif factor and not near(factor, 1):
             kind, words = explain_factor(factor, {len(self.scenario.y)})
-            return Report("fail", f"The gradient is {words}.", kind)
-        return None
+            report = Report("fail", f"The gradient is {words}.", kind)
+        if not has_steps and not factor and (report is None or report.kind in ("unknown", "not finite")):
+            text = "The function takes no number of steps, and does not give what one step would. Let it take one."
+            return Report("inconclusive", text, "no number of steps")
+        return report if report is not None and report.verdict == "fail" else None
 
     @cached_property
-    def _wrong_loops(self) -> list:
+    def _wrong_loops(self) -> list[WrongLoop]:
         return list(wrong_loops(flatten(self.cases[0].values["theta"]).size, len(self.scenario.y)))
 
     def _start(self, attempt: Attempt, case: Case) -> np.ndarray:
@@ -136,3 +122,7 @@ class Descent(AboutModel):
         if key not in self._results:
             self._results[key] = loop(self._gradient(case), start.astype(float), case.values["alpha"], steps)
         return self._results[key]
+
+
+def _gradient_of_one_step(attempt: Attempt, values: Values, params: Params) -> np.ndarray:
+    return (flatten(params) - attempt.ask({**values, "theta": params, "steps": 1})) / values["alpha"]

@@ -42,6 +42,9 @@ class Gradient(AboutModel):
     def explain(self, attempt: Attempt, case: Case) -> Report:
         return check_flat(self.scenario, case, lambda params: attempt.ask({**case.values, "theta": params}))
 
+    def rules_out(self, reply: Reply) -> bool:
+        return [output.array.size for output in reply.returned] == [1]
+
     def misshapen(self, reply: Reply, convention: Convention) -> Report | None:
         """A cost may return the hypothesis beside J. Anything else that is returned is meant for the gradient."""
         shapes = [output.array.shape for output in reply.returned]
@@ -57,6 +60,8 @@ class Gradient(AboutModel):
 
 class ThreeWayGradient(Gradient):
     """A right gradient is set against finite differences too, which gives it a table of entries and a Taylor plot."""
+
+    checks_every_case = True
 
     def report(self, attempt: Attempt, case: Case) -> Report:
         report = super().report(attempt, case)

@@ -20,7 +20,7 @@ from jaxml.grading.theta_forms import Shapes
 
 
 class Case(NamedTuple):
-    """One call. The first case of a question has λ = 0."""
+    """One call. Where λ is varied, the first case has λ = 0."""
 
     name: str
     values: Values
@@ -69,6 +69,7 @@ class Question(ABC):
     theta_shapes: Shapes = ()
     tolerance = TOLERANCE
     nearly = FLOAT32  # an answer this close to the first right one shows that the convention is the learner's own
+    checks_every_case = False  # or stops at the first failure, which is dear to explain
     is_special_size = False  # whether it is only for code that is written for one size of data
 
     def suits(self, signature: Signature) -> bool:
@@ -93,12 +94,20 @@ class Question(ABC):
         """The report on a reply that is meant to be the answer but cannot be read as one."""
         return None
 
+    def rules_out(self, reply: Reply) -> bool:
+        """Whether a reply with no answer shows that other layouts would give none either."""
+        return False
+
     def notes(self, attempt: Attempt) -> list[str]:
         """What a verdict on this attempt leaves open."""
         return []
 
     def checks(self, attempt: Attempt) -> list[Check]:
-        return [Check(self.of, case.name, case.l2, self.report(attempt, case)) for case in attempt.cases]
+        checks: list[Check] = []
+        for case in attempt.cases:
+            if self.checks_every_case or all(check.report.verdict != "fail" for check in checks):
+                checks.append(Check(self.of, case.name, case.l2, self.report(attempt, case)))
+        return checks
 
     def report(self, attempt: Attempt, case: Case) -> Report:
         if (difference := attempt.difference(case)) <= self.tolerance:

@@ -6,6 +6,7 @@ import io
 import random
 import sys
 import traceback
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -90,7 +91,7 @@ class Runner(ABC):
 
         with _temporarily(names, at("global")):
             if callee.owner:
-                instance = _apply(callee.owner, at("constructor")) if instance is None else instance
+                instance = _construct(callee.owner, at("constructor")) if instance is None else instance
                 vars(instance).update(at("attribute"))
             before = {(key, array.tobytes()) for key, array in state()}
             answer = _apply(callee.on(instance), arguments)
@@ -145,6 +146,12 @@ def explained() -> Iterator[None]:
         raise kind(f"{''.join(places[-1:])}{type(error).__name__}: {' '.join(str(error).split()):.200}") from None
 
 
+def _construct(owner: type, values: dict[str, Any]) -> Any:
+    """An instance, on which __init__ has not run if there are no values for it."""
+    is_complete = all(slot.holds or slot.name in values for slot in parameters(owner, "constructor"))
+    return _apply(owner, values) if is_complete else object.__new__(owner)
+
+
 def _apply(function: Callable, values: dict[str, Any]) -> Any:
     bound = inspect.BoundArguments(inspect.signature(function), values)
     return function(*bound.args, **bound.kwargs)
@@ -167,6 +174,7 @@ def _quiet_and_repeatable() -> Iterator[None]:
     """No prints, the same random start on each call, and no jit, which would keep the globals of an earlier call."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
         if jax := sys.modules.get("jax"):
             stack.enter_context(jax.disable_jit())

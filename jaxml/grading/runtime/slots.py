@@ -53,7 +53,7 @@ class Reach:
         self._seen.add(code)
         is_here = globals_of(function) is self._globals
         for previous, step in pairwise(_instructions(code)):
-            if type(step.argval) is int and "LOAD" in step.opname:
+            if type(step.argval) in (int, str) and step.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
                 self.mentions.add(step.argval)
             elif step.opname == "LOAD_GLOBAL" and is_here:
                 self._read_global(step.argval)
