@@ -61,8 +61,8 @@ class Binding(NamedTuple):
         return sum(choice.doubt for choice in self.choices)
 
     @property
-    def guessed(self) -> set[str | None]:
-        return {choice.role for choice in self.choices if choice.is_guess}
+    def is_guessed(self) -> bool:
+        return any(choice.is_guess for choice in self.choices)
 
     @property
     def kept(self) -> list[Slot]:
@@ -77,7 +77,7 @@ class Binding(NamedTuple):
         text = f"{owner}({show('constructor')}).{name}" if show("constructor") else owner + dot + name
         others = [f"{place} {show(place)}" for place in ("attribute", "global") if show(place)]
         text += f"({show('argument')})" + (f" with {' and '.join(others)}" if others else "")
-        return f"{text}, by trial" if self.guessed else text
+        return f"{text}, by trial" if self.is_guessed else text
 
 
 def parse_stated(text: str | None) -> Stated:

@@ -70,7 +70,7 @@ def helpers_for(binding: Binding, program: Program) -> Iterator[Helpers]:
     forwards: list[Binding | None] = [] if "cache" in binding.roles else [None]
     for signature in _candidates("cache", binding, program) if "cache" in binding.roles else ():
         with suppress(CodeError):
-            forwards += [each for each in bindings(signature, FORWARD, Stated())[:1] if not each.guessed]
+            forwards += [each for each in bindings(signature, FORWARD, Stated())[:1] if not each.is_guessed]
     for forward, *signatures in product(forwards, *(_candidates(role, binding, program) for role in passed)):
         yield Helpers(dict(zip(passed, signatures, strict=True)), forward)
 

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self, TypeVar
 
@@ -39,6 +39,7 @@ class LearnerProcess:
     def __init__(self, command: Sequence[str], folder: Path, limits: Limits) -> None:
         self._command, self._folder, self._limits = command, folder, limits
         self._child: subprocess.Popen | None = None
+        self._deadline = inf
         self._seconds_left: dict[object, float] = {}
         self._stopped: dict[object, StoppedError] = {}
 
@@ -55,8 +56,8 @@ class LearnerProcess:
         child = self._child = self._child or self._start()
         assert child.stdin and child.stdout
         left = self._seconds_left.get(account, self._limits.seconds)
-        timer, start = threading.Timer(left, _kill, [child]), time.monotonic()
-        timer.start()
+        start = time.monotonic()
+        self._deadline = start + left
         try:
             return talk(child.stdin, child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -69,7 +70,7 @@ class LearnerProcess:
             )
             raise self._stopped[account] from None
         finally:
-            timer.cancel()
+            self._deadline = inf
             self._seconds_left[account] = left - (time.monotonic() - start)
 
     def _stop(self) -> None:
@@ -96,7 +97,15 @@ class LearnerProcess:
             with suppress(ProcessLookupError, PermissionError):  # it has ended, or has a lower limit already
                 resource.prlimit(child.pid, resource.RLIMIT_DATA, (int(self._limits.gigabytes * 2**30),) * 2)
                 resource.prlimit(child.pid, resource.RLIMIT_CPU, (ORPHAN_FACTOR * ceil(self._limits.seconds),) * 2)
+        threading.Thread(target=self._watch, args=[child], daemon=True).start()
         return child
+
+    def _watch(self, child: subprocess.Popen) -> None:
+        while child.returncode is None:
+            if time.monotonic() > self._deadline:
+                return _kill(child)
+            time.sleep(0.05)
+        return None
 
 
 class PythonProgram(LearnerProcess):

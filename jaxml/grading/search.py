@@ -38,7 +38,7 @@ class Match(NamedTuple):
     def rank(self) -> float:
         """A pass, then a named mistake, then a doubt, then a failure that says little."""
         if self.grade.verdict == "inconclusive":
-            return UNEXPLAINED - 0.5
+            return VAGUENESS["unknown"] - 0.5
         return -1 if self.grade else VAGUENESS.get(self.grade.kind, 0)
 
 
@@ -87,10 +87,14 @@ class _Search:
         self.misshapen: list[Match] = []
         self.errors: list[CodeError] = []
         self.unanswered: list[CodeError] = []  # of the calls that ran
-        self.hopeless: set[tuple[str, Binding, str]] = set()  # bindings that no layout can help
+        self.hopeless: set[tuple[Binding, str]] = set()  # those that need something that is not there
+        self.ruled_out: set[tuple[str, bool]] = set()  # what it does not give, with its switches on or off
 
     def ask(self, question: Question) -> Match | None:
         """The verdict, if a convention is right on the first case. What the others gave is kept for later."""
+        has_switch = any(slot.holds == "switch" for slot in self.signature.slots)
+        if (question.of, has_switch) in self.ruled_out:
+            return None
         try:
             candidates = _bindings(self.signature, question.offer, self.stated)
         except UnfitError as error:
@@ -98,7 +102,7 @@ class _Search:
             return None
         # Code that is written for any number of features must not pass on a size that happens to hide its mistake.
         others = [each for each, _ in self.wrong.values() if each.question.theta_shapes != question.theta_shapes]
-        flat_only = question.is_special_size and any(map(_uses_last_feature, others))
+        flat_only = question.is_special_size and any(map(_is_for_any_size, others))
         calls = iter(range(self.most_calls))
         for _, group in groupby(candidates, lambda binding: binding.doubt):
             close: dict[bytes, Attempt] = {}
@@ -149,7 +153,9 @@ class _Search:
         return (convention for _, convention in found if not flat_only or convention.layout.examples == "flat")
 
     def _attempts(self, question: Question, convention: Convention, is_certain: bool) -> list[Attempt]:
-        if (caller := (question.of, convention.binding, str(convention.helpers))) in self.hopeless:
+        if (question.of, "on" in convention.roles) in self.ruled_out:
+            return []
+        if (caller := (convention.binding, str(convention.helpers))) in self.hopeless:
             return []
         try:
             reply = self.program.call(convention.call(question.cases[0].values))
@@ -171,7 +177,7 @@ class _Search:
             checks = [Check(question.of, question.cases[0].name, 0.0, report)]
             self.misshapen.append(Match(_grade(question, convention, checks, []), None, False))
         if question.rules_out(reply):
-            self.hopeless.add(caller)
+            self.ruled_out.add((question.of, "on" in convention.roles))
         self.unanswered.append(_no_answer(question, self.signature, reply, is_certain))
         return []
 
@@ -182,7 +188,8 @@ class _Search:
             return False
         if attempt.difference(first) > question.nearly:
             key = question, _fingerprint(attempt.answer(first))
-            if key not in self.wrong and sum(asked is question for asked, _ in self.wrong) < MOST_COMPARED:
+            is_new = key not in self.wrong and sum(asked is question for asked, _ in self.wrong) < MOST_COMPARED
+            if is_new or (key in self.wrong and is_certain > self.wrong[key][1]):
                 self.wrong[key] = attempt, is_certain
             return False
         answers = np.empty(0)
@@ -228,7 +235,9 @@ def _no_answer(question: Question, signature: Signature, reply: Reply, is_certai
 def _is_certain(binding: Binding, is_only: bool) -> bool:
     """Whether nothing was guessed, and the function reads no data of its own that jaxml has left in place."""
     reads_own_data = any(slot.place == "global" and slot.holds == "other" for slot in binding.kept)
-    return (is_only or not binding.guessed) and not reads_own_data
+    return (
+        is_only or not any(choice.is_guess and choice.doubt != MAY_BE_LAMBDA for choice in binding.choices)
+    ) and not reads_own_data
 
 
 def _is_penalty(attempt: Attempt) -> bool:
@@ -243,10 +252,11 @@ def _is_penalty(attempt: Attempt) -> bool:
     return bool(size > 0 and abs(added[0] - added[1]).max() <= 1e-4 * size)
 
 
-def _uses_last_feature(attempt: Attempt) -> bool:
+def _is_for_any_size(attempt: Attempt) -> bool:
+    """Whether the end of the answer depends on the last feature, or the function is still the empty template."""
     first = attempt.cases[0]
-    if "X" not in first.values:
-        return False
+    if "X" not in first.values or not attempt.answer(first).any():
+        return "X" in first.values
     X = first.values["X"].copy()
     X[:, -1] = X[::-1, -1]
     with _unless_it_raises():

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from jaxml.gradcheck import Report
 from jaxml.grading.binding import Offer
-from jaxml.grading.calls import Signature
+from jaxml.grading.calls import Reply, Signature
 from jaxml.grading.conventions import Convention
 from jaxml.grading.layouts import shapes_of
 from jaxml.grading.questions.question import Attempt, Case, Question
@@ -44,6 +44,10 @@ class AboutModel(Question):
     def cases_for(self, convention: Convention) -> list[Case]:
         varies = "lambda" in convention.roles and (self.penalty == "required" or not convention.ignored_lambda)
         return [case for case in self.cases if varies or not case.l2]
+
+    def rules_out(self, reply: Reply) -> bool:
+        """One number and nothing else is a cost."""
+        return [output.array.size for output in reply.returned] == [1] and not reply.changed
 
     def report(self, attempt: Attempt, case: Case) -> Report:
         """Whatever is right at λ = 0 and wrong at another λ has a wrong penalty."""

@@ -9,14 +9,14 @@ import numpy as np
 from jaxml.gradcheck import Report
 from jaxml.gradcheck.factors import explain_factor, near
 from jaxml.gradcheck.flat_params import FlatParams
-from jaxml.grading.calls import Reply
+from jaxml.grading.calls import Reply, Signature
 from jaxml.grading.layouts import Layout, Values, flatten
 from jaxml.grading.questions.about_model import AboutModel
 from jaxml.grading.questions.gradient import check_flat
 from jaxml.grading.questions.loops import Loop, WrongLoop, descend, wrong_loops
 from jaxml.grading.questions.question import Attempt, Case, multiple_of, relative_difference, unexplained
 from jaxml.grading.readings import Reading, readings
-from jaxml.grading.roles import PARAMETER
+from jaxml.grading.roles import PARAMETER, roles_of
 from jaxml.models.parts import Params
 
 # For each point, the rate as a share of a stable one, and the number of steps. Few steps leave θ far from the
@@ -38,6 +38,12 @@ class Descent(AboutModel):
                 share, steps = SCHEDULES[name]
                 cases.append(Case(name, {**values, "alpha": float(f"{share / curvature:.2g}"), "steps": steps}))
         return cases
+
+    def suits(self, signature: Signature) -> bool:
+        """Its rate or its steps go by a known name, or else it has arguments enough for both to be found by trial."""
+        named = [roles_of(slot.name) for slot in signature.slots]
+        required = sum(slot.holds is None for slot in signature.slots)
+        return required > 3 or any("alpha" in roles or "steps" in roles for roles in named)
 
     def readings(self, reply: Reply, layout: Layout) -> list[Reading]:
         return readings(reply, filter(None, [layout.theta.pieces, *layout.theta.answers]))
@@ -89,10 +95,18 @@ class Descent(AboutModel):
         elif factor and not near(factor, 1):
             kind, words = explain_factor(factor, {len(self.scenario.y)})
             report = Report("fail", f"The gradient is {words}.", kind)
-        if not has_steps and not factor and (report is None or report.kind in ("unknown", "not finite")):
+        is_unnamed = report is None or report.kind in ("unknown", "not finite")
+        if not has_steps and is_unnamed and self._goes_far(attempt, case, start):
             text = "The function takes no number of steps, and does not give what one step would. Let it take one."
             return Report("inconclusive", text, "no number of steps")
         return report if report is not None and report.verdict == "fail" else None
+
+    def _goes_far(self, attempt: Attempt, case: Case, start: np.ndarray) -> bool:
+        """Whether the cost ends lower than after the course's few steps, as it does for a loop with its own stopping rule."""
+        flat, (model, X, y) = FlatParams(case.values["theta"]), (self.scenario.model, self.scenario.X, self.scenario.y)
+        ends = attempt.answer(case), descend(self._gradient(case), start, case.values["alpha"], case.values["steps"])
+        theirs, ours = (model.cost(flat.unflatten(theta), X, y, case.l2) for theta in ends)
+        return bool(theirs < ours)
 
     @cached_property
     def _wrong_loops(self) -> list[WrongLoop]:

@@ -42,9 +42,6 @@ class Gradient(AboutModel):
     def explain(self, attempt: Attempt, case: Case) -> Report:
         return check_flat(self.scenario, case, lambda params: attempt.ask({**case.values, "theta": params}))
 
-    def rules_out(self, reply: Reply) -> bool:
-        return [output.array.size for output in reply.returned] == [1]
-
     def misshapen(self, reply: Reply, convention: Convention) -> Report | None:
         """A cost may return the hypothesis beside J. Anything else that is returned is meant for the gradient."""
         shapes = [output.array.shape for output in reply.returned]

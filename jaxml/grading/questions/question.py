@@ -95,7 +95,7 @@ class Question(ABC):
         return None
 
     def rules_out(self, reply: Reply) -> bool:
-        """Whether a reply with no answer shows that other layouts would give none either."""
+        """Whether a reply with no answer shows that no other way of calling the function would give one."""
         return False
 
     def notes(self, attempt: Attempt) -> list[str]:

@@ -70,7 +70,9 @@ class Runner(ABC):
             if callee.owner and callee.instance is None:
                 slots += parameters(callee.owner, "constructor")
             reach = Reach(callee.function, callee.owner)
-            return Signature(function, (*slots, *reach.slots.values()), frozenset(reach.mentions))
+            given = {("attribute", slot.name) for slot in slots if slot.place == "constructor"}  # as self.lr = lr
+            slots += [slot for key, slot in reach.slots.items() if key not in given]
+            return Signature(function, tuple(slots), frozenset(reach.mentions))
 
     def call(self, call: Call) -> Reply:
         with explained(), _quiet_and_repeatable():
