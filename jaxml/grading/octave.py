@@ -27,7 +27,10 @@ class Header(NamedTuple):
 
 def read_header(file: Path) -> Header | None:
     """The first line of a function file; None for a script."""
-    code = NOT_CODE.sub(" ", file.read_text("utf-8-sig", errors="replace"))
+    try:
+        code = NOT_CODE.sub(" ", file.read_text("utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise CodeError(f"Cannot read {file.name}: {error.strerror}.") from None
     if not (found := HEADER.match(code)):
         return None
     inputs, body = found["inputs"] or "", code[found.end() :]
@@ -83,7 +86,8 @@ class OctaveProgram(LearnerProcess):
         given = max((index for index, slot in enumerate(header.slots, 1) if slot in call.values), default=0)
         arguments = np.empty(given, object)
         for index, slot in enumerate(header.slots[:given]):
-            value = call.values.get(slot)
+            if callable(value := call.values.get(slot)):
+                raise CodeError(f"jaxml cannot pass a function to Octave for {slot.name}.")
             arguments[index] = np.asarray([] if value is None else value, float)
         request = {"name": call.function.file.stem, "outputs": float(header.outputs), "arguments": arguments}
         savemat(folder / "request.mat", request)

@@ -12,22 +12,22 @@ from jaxml.grading.questions.question import Question
 from jaxml.grading.roles import simplified
 from jaxml.grading.search import Match, examine
 
-# Functions that are never called in the search: they draw, read, submit or test, or the course supplies them.
+# Functions that are never called, by how a word of their name begins: they draw, read, submit or test.
 NEVER_CALLED = re.compile(
-    "plot|plt|draw|disp|show|visual|print|load|read|save|write|json|submit|grade(?!s)|test|check|numerical|fmincg"
-    "|^(main|init)$"
+    r"\b(plot|plt|draw|disp|show|visual|print|load|read|save|write|submit|grader?\b|test|check|numerical|fmincg)"
+    r"|^(main|init)$"
 )
 
 
 class Part(NamedTuple):
     """
     names:     patterns for the name of its function, the likeliest first. Any other function is tried last.
-    questions: what to ask, or a function that says what to ask of a function with a given signature.
+    questions: what to ask in turn, or a function that gives the rounds of questions for a signature.
     """
 
     name: str
     names: Sequence[str]
-    questions: Sequence[Question] | Callable[[Signature], Iterable[Question]]
+    questions: Sequence[Question] | Callable[[Signature], Iterable[Sequence[Question]]]
 
     def likelihood(self, function: Function) -> int:
         """The position of the first pattern that a function's name fits."""
@@ -36,8 +36,8 @@ class Part(NamedTuple):
 
     def examine(self, program: Program, function: Function, stated: Stated, briefly: bool = False) -> Match:
         signature = program.describe(function)
-        questions = self.questions(signature) if callable(self.questions) else self.questions
-        return examine(program, signature, questions, stated, briefly)
+        rounds = self.questions(signature) if callable(self.questions) else [[each] for each in self.questions]
+        return examine(program, signature, rounds, stated, briefly)
 
 
 def grade_part(part: Part, functions: Sequence[tuple[Program, Function]]) -> Grade:
@@ -50,7 +50,7 @@ def grade_part(part: Part, functions: Sequence[tuple[Program, Function]]) -> Gra
         is_named = likelihood < len(part.names)
         matches, errors = [], []
         for program, function in functions:
-            if part.likelihood(function) != likelihood or NEVER_CALLED.search(simplified(function.name)):
+            if part.likelihood(function) != likelihood or NEVER_CALLED.search(_words(function.name)):
                 continue
             try:
                 match = part.examine(program, function, Stated(), briefly=not is_named)
@@ -68,3 +68,11 @@ def grade_part(part: Part, functions: Sequence[tuple[Program, Function]]) -> Gra
         if errors:
             return Grade(part.name, error=errors[0])
     return Grade(part.name, notes=["No function was found that takes and gives what this part needs."])
+
+
+def _words(name: str) -> str:
+    """
+    >>> _words("Model.plotData_v2")
+    'plot data v2'
+    """
+    return " ".join(re.findall("[A-Z]+(?![a-z])|[A-Z]?[^A-Z_]+", name.rpartition(".")[2])).lower()

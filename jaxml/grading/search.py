@@ -5,7 +5,7 @@ was called as its author meant: it is right on the first case, or its answers sh
 slots leave no doubt. Otherwise it gets no verdict.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import groupby
@@ -43,20 +43,24 @@ class Match(NamedTuple):
 
 
 def examine(
-    program: Program, signature: Signature, questions: Iterable[Question], stated: Stated, briefly: bool = False
+    program: Program, signature: Signature, rounds: Iterable[Sequence[Question]], stated: Stated, briefly: bool = False
 ) -> Match:
     """The verdict on a function. Raises UnfitError if it answers none of the questions, or else CodeError.
 
+    A round is the questions on one size of data, and the next is asked only if the function is not recognised in this.
     A function that is probably for something else is examined briefly: in the usual layouts, and at no special size.
     """
     search = _Search(program, signature, stated, FEW_CALLS if briefly else MOST_CALLS)
     with np.errstate(all="ignore"):
-        for question in questions:
-            if briefly and question.is_special_size:
+        for questions in rounds:
+            if briefly and questions[0].is_special_size:
                 break
-            if question.suits(signature) and (match := search.ask(question)):
+            for question in questions:
+                if question.suits(signature) and (match := search.ask(question)):
+                    return match
+            if match := search.known_mistake(questions):
                 return match
-        return search.likeliest_failure()
+        return search.last_word()
 
 
 def match_for(attempt: Attempt, is_right_at_first: bool = True) -> Match:
@@ -84,6 +88,7 @@ class _Search:
     def __init__(self, program: Program, signature: Signature, stated: Stated, most_calls: int) -> None:
         self.program, self.signature, self.stated, self.most_calls = program, signature, stated, most_calls
         self.wrong: dict[tuple[Question, bytes], tuple[Attempt, bool]] = {}  # with whether the binding is beyond doubt
+        self.failures: list[Match] = []
         self.misshapen: list[Match] = []
         self.errors: list[CodeError] = []
         self.unanswered: list[CodeError] = []  # of the calls that ran
@@ -116,19 +121,22 @@ class _Search:
                 return min(map(match_for, list(close.values())[:MOST_EXPLAINED]), key=lambda match: match.rank)
         return None
 
-    def likeliest_failure(self) -> Match:
-        """Explain the wrong answers that come nearest to a multiple of the right one, and keep the plainest."""
-        matches: list[Match] = []
+    def known_mistake(self, questions: Sequence[Question]) -> Match | None:
+        """Explain the wrong answers that come nearest to a multiple of the right one, and give the plainest."""
         for is_certain in (True, False):
-            attempts = [attempt for attempt, certain in self.wrong.values() if certain == is_certain]
+            attempts = [each for each, sure in self.wrong.values() if sure == is_certain and each.question in questions]
             for attempt in sorted(attempts, key=_angle)[:MOST_EXPLAINED]:
                 with _unless_it_raises():
                     match = match_for(attempt, is_right_at_first=False)
                     if match.is_recognised and match.rank == 0:
                         return match
-                    matches += [match] if match.is_recognised or is_certain else []
-        if matches or self.misshapen:
-            return min(matches or self.misshapen[:1], key=lambda match: match.rank)
+                    self.failures += [match] if match.is_recognised or is_certain else []
+        return next((match for match in self.failures if match.is_recognised), None)
+
+    def last_word(self) -> Match:
+        """The plainest of the failures that no known mistake explains."""
+        if self.failures or self.misshapen:
+            return min(self.failures or self.misshapen[:1], key=lambda match: match.rank)
         if self.wrong:
             raise UnfitError(
                 f"{self.signature} runs, but no way of calling it gives the right answer or a known mistake, and its "

@@ -66,17 +66,16 @@ def sizes_for(model: Model) -> Sizes:
 
 @dataclass(frozen=True)
 class Asking:
-    """Some kinds of question, on each size of data in turn or on one scenario. It gives them when it is called."""
+    """Some kinds of question, on each size of data in turn or on one scenario. A call gives them in rounds."""
 
     kinds: Sequence[type[AboutModel]]
     data: Sizes | Scenario
     penalty: Penalty = "if taken"
 
-    def __call__(self, signature: Signature) -> Iterator[AboutModel]:
+    def __call__(self, signature: Signature) -> Iterator[list[AboutModel]]:
         scenarios = [(self.data, False)] if isinstance(self.data, Scenario) else self.data.scenarios(signature)
         for scenario, is_special_size in scenarios:
-            for kind in self.kinds:
-                yield question_on(kind, scenario, self.penalty, is_special_size)
+            yield [question_on(kind, scenario, self.penalty, is_special_size) for kind in self.kinds]
 
 
 @lru_cache(maxsize=256)

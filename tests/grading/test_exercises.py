@@ -105,14 +105,24 @@ def test_a_right_solution_gets_full_marks(not_passed, exercise):
         ("ex3", "range(500)", "range(3)", {"one-vs-all": "not at the optimum"}),
         ("ex3", "all_theta.T).argmax(1) + 1", "all_theta.T).max(1)", {"one-vs-all predict": "probabilities"}),
         ("ex3", "ones(sigmoid(ones(X) @ Theta1.T))", "ones(ones(X) @ Theta1.T)", {"network predict": "unknown"}),
-        ("ex4", " + lam * T2", " + T2", dict.fromkeys(["backpropagation", "regularized backpropagation"], "wrong penalty")),
-        ("ex5", "theta, 0)", "theta, lam)", dict.fromkeys(["learning curve", "validation curve"], "penalty in the error")),
+        (
+            "ex4",
+            " + lam * T2",
+            " + T2",
+            dict.fromkeys(["backpropagation", "regularized backpropagation"], "wrong penalty"),
+        ),
+        (
+            "ex5",
+            "theta, 0)",
+            "theta, lam)",
+            dict.fromkeys(["learning curve", "validation curve"], "penalty in the error"),
+        ),
         ("ex5", "range(1, p + 1)", "range(p)", {"polynomial features": "powers from 0"}),
         ("c2w1", "g(A_in @ W + b)", "A_in @ W + b", {"vectorized dense layer": "missing activation"}),
         ("c2w2", "np.exp(z).sum()", "z.sum()", {"softmax": "constant factor"}),
         ("c2w3", "(2 * len(y))", "len(y)", {"mean squared error": "factor of 2"}),
         ("c2w3", "!=", "==", {"classification error": "accuracy for error"}),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_costs_only_its_own_parts(not_passed, exercise, right, wrong, expected):
     assert not_passed(exercise, right, wrong) == expected

@@ -76,5 +76,5 @@ def test_a_method_of_a_class_in_a_package(check_file, tmp_path):
     """
     result = check_file("course/line.py", source, gradient="Line.__slope")
     assert result.verdict == "pass"
-    assert result.conventions[0].startswith("Line(X, y).__slope() with attribute X, theta, y")
+    assert result.conventions[0].startswith("Line(X, y).__slope() with attribute theta:")
     assert "Did you mean 'Line.__slope'" in check_file("course/line.py", source, gradient="Line.slope").error

@@ -1,4 +1,4 @@
-"""jaxml.check on the styles in which learners write, each right and then with a mistake. All are written for these tests."""
+"""jaxml.check on the styles in which learners write, each right and then with a mistake."""
 
 import textwrap
 
@@ -138,25 +138,88 @@ PAIR = """
 PREDICT = "def predict(theta, X): return sigmoid(X @ theta) >= 0.5\n# check predict"
 
 STYLES = {
-    "dw, db": (ONE_FEATURE, "linear", "w and b numbers", "(w * x[i] + b - y[i]) *", "(w * x[i] - y[i]) *", "missing intercept"),
-    "ignored λ": (LAB + "compute_gradient", "logistic", "lambda_ is never read", "np.exp(-z)", "np.exp(z)", None),
-    "cost with ignored λ": (LAB + "compute_cost", "logistic", "lambda_ is never read", "X @ w_in + b_in", "-X @ w_in - b_in", "wrong sign in sigmoid"),
-    "needed λ": (LAB + "compute_gradient_reg", "logistic", "lambda_=lambda", " + lambda_ / len(y) * w", "", "missing penalty"),
-    "passed functions": (LAB + "gradient_descent", "logistic", "compute_gradient_reg as the", "alph * d", "0.01 * d", "alpha ignored"),
+    "dw, db": (
+        ONE_FEATURE,
+        "linear",
+        "w and b numbers",
+        "(w * x[i] + b - y[i]) *",
+        "(w * x[i] - y[i]) *",
+        "missing intercept",
+    ),
+    "ignored λ": (
+        LAB + "compute_gradient",
+        "logistic",
+        "lambda_ is never read",
+        "sigmoid(X @ w + b)",
+        "1 / (1 + np.exp(X @ w + b))",
+        "wrong sign in sigmoid",
+    ),
+    "cost with ignored λ": (
+        LAB + "compute_cost",
+        "logistic",
+        "lambda_ is never read",
+        "X @ w_in + b_in",
+        "-X @ w_in - b_in",
+        "wrong sign in sigmoid",
+    ),
+    "needed λ": (
+        LAB + "compute_gradient_reg",
+        "logistic",
+        "lambda_=lambda",
+        " + lambda_ / len(y) * w",
+        "",
+        "missing penalty",
+    ),
+    "passed functions": (
+        LAB + "gradient_descent",
+        "logistic",
+        "compute_gradient_reg as the",
+        "alph * d",
+        "0.01 * d",
+        "alpha ignored",
+    ),
     "not saved by one feature": (BY_FEATURE, "linear", "n = 5", "z +=", "z =", "unknown"),
-    "unknown λ": (UNKNOWN_LAMBDA, "linear", "other values of tolerance.", "np.r_[0, theta[1:]]", "theta", "penalised intercept"),
-    "any names": (ANY_NAMES, "linear", "f(first=steps, second=alpha, third=y, fourth=theta, fifth=X), by trial", "range(", "range(1, ", "one step too few"),
-    "np.matrix": (MATRICES, "linear", "as np.matrix", "multiply(error,", "multiply(X * theta.T - y,", "update not simultaneous"),
+    "unknown λ": (
+        UNKNOWN_LAMBDA,
+        "linear",
+        "other values of tolerance.",
+        "np.r_[0, theta[1:]]",
+        "theta",
+        "penalised intercept",
+    ),
+    "any names": (
+        ANY_NAMES,
+        "linear",
+        "f(first=steps, second=alpha, third=y, fourth=theta, fifth=X), by trial",
+        "range(",
+        "range(1, ",
+        "one step too few",
+    ),
+    "np.matrix": (
+        MATRICES,
+        "linear",
+        "as np.matrix",
+        "multiply(error,",
+        "multiply(X * theta.T - y,",
+        "update not simultaneous",
+    ),
     "one table": (TABLE, "linear", "over one step", "x - y, x", "x - y, -x", "wrong sign"),
     "DataFrame": (FRAME, "linear", "as DataFrame", " / 2", "", "factor of 2"),
-    "own start": (ESTIMATOR, "logistic", "Classifier(lr=alpha, n_iter=steps, lambdaRate=lambda).fit", "- y) / len(y)", "- y)", "missing 1/m"),
+    "own start": (
+        ESTIMATOR,
+        "logistic",
+        "Classifier(lr=alpha, n_iter=steps, lambdaRate=lambda).fit",
+        "- y) / len(y)",
+        "- y)",
+        "missing 1/m",
+    ),
     "in place": (IN_PLACE, "linear", "11 steps", "(iterations)", "(iterations + 1)", "one step too many"),
     "400-25-10": (DIGITS, "network", "n = 400", "lbda * T2", "T2", "wrong penalty"),
     "columns": (COLUMNS, "logistic", "examples in columns", "X.shape[1]", "1", "missing 1/m"),
     "cache": (CACHE, "network", "the cache from forward_propagation", '["A1"] ** 2', '["A1"]', "wrong layer"),
     "a switch": (PAIR, "logistic", "return_grad=on", "(h - y) /", "(h * h - y) /", "unknown"),
     "predict": (PREDICT, "logistic", "The prediction agrees", "sigmoid(X @ theta)", "X @ theta", "wrong threshold"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -164,8 +227,6 @@ def test_a_style_passes_when_right_and_fails_when_wrong(style):
     source, model, words, right, wrong, kind = STYLES[style]
     report = check(source, model)
     assert (report.verdict, words in repr(report)) == ("pass", True), report
-    if kind is None:
-        source, kind = source.replace("    def", f"    {HEAD.splitlines()[1]}\n    def", 1), "wrong sign in sigmoid"
     assert right in source
     report = check(source.replace(right, wrong), model)
     assert (report.verdict, report.kind) == ("fail", kind), report
@@ -174,10 +235,14 @@ def test_a_style_passes_when_right_and_fails_when_wrong(style):
 @pytest.mark.parametrize(
     ("right", "wrong", "kind"),
     [
-        ("for _ in range(iterations):", "X[:, 1:] /= X[:, 1:].std(0)\n        for _ in range(iterations):", "scales the features"),
+        (
+            "for _ in range(iterations):",
+            "X[:, 1:] /= X[:, 1:].std(0)\n        for _ in range(iterations):",
+            "scales the features",
+        ),
         ("iterations):\n        for _ in range(iterations)", "):\n        for _ in range(1500)", "no number of steps"),
     ],
-)  # fmt: skip
+)
 def test_a_loop_that_cannot_be_compared_is_inconclusive(right, wrong, kind):
     report = check(IN_PLACE.replace(right, wrong), "linear")
     assert (report.verdict, report.kind) == ("inconclusive", kind)

@@ -218,6 +218,10 @@ def test_code_that_cannot_be_called_is_an_error_not_a_wrong_gradient(grade, sour
     assert message in result.diagnosis
 
 
+def test_a_function_for_the_gradient_of_w_alone_is_not_failed(grade):
+    assert grade("def grad(X, y, w, b): return X.T @ (X @ w + b - y) / len(y)").verdict == "inconclusive"
+
+
 def test_an_endless_loop_is_stopped(grade):
     assert "Timed out after 1 s" in grade("def grad(theta, X, y):\n while True: pass", seconds=1).error
 

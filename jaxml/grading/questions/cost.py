@@ -38,27 +38,27 @@ class Cost(AboutModel):
     needs = ({"X", "y", "theta"}, {"y", "output"})
 
     @cached_property
-    def terms(self) -> dict[int, Terms]:
-        return {id(case): self._terms(case) for case in self.cases}
+    def terms(self) -> dict[Case, Terms]:
+        return {case: self._terms(case) for case in self.cases}
 
     def readings(self, reply: Reply, layout: Layout) -> list[Reading]:
         return readings(reply, [consecutive([()])], may_be_in_place=False)
 
     def compared(self, attempt: Attempt, case: Case) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-        terms = self.terms[id(case)]
-        return attempt.answer(case), (np.array([terms.loss + terms.penalty - each]) for each in self._savings[id(case)])
+        terms = self.terms[case]
+        return attempt.answer(case), (np.array([terms.loss + terms.penalty - each]) for each in self._savings[case])
 
     def explain(self, attempt: Attempt, case: Case) -> Report:
         """One value says little about a mistake, so the diagnosis draws on all the points."""
         values = np.concatenate([attempt.answer(each) for each in attempt.cases]).astype(float)
-        terms = Terms(*np.transpose([self.terms[id(each)] for each in attempt.cases]))
+        terms = Terms(*np.transpose([self.terms[each] for each in attempt.cases]))
         report = unexplained(self.of, values, max(map(attempt.difference, attempt.cases)))
         with np.errstate(all="ignore"):
             if report.kind in ("unknown", "low precision") and (
                 finding := _name_mistake(values, terms, self.scenario.y.size)
             ):
                 report = Report("fail", finding.text, finding.kind)
-        (value,), (loss, penalty, *_) = attempt.answer(case), self.terms[id(case)]
+        (value,), (loss, penalty, *_) = attempt.answer(case), self.terms[case]
         text = f"{report.diagnosis} It gives {value:.9g} for {loss + penalty:.9g}."
         return replace(report, diagnosis=text, difference=attempt.difference(case))
 
@@ -75,16 +75,16 @@ class Cost(AboutModel):
         )
 
     @cached_property
-    def _savings(self) -> dict[int, list[float]]:
+    def _savings(self) -> dict[Case, list[float]]:
         """By how much log(h + ε) lowers the cost at each point, for no ε and for each usual one."""
         scenario, savings = self.scenario, {}
         for case in self.cases:
-            savings[id(case)] = [0.0]
+            savings[case] = [0.0]
             if scenario.model.task != "regression":
                 h = scenario.output(case.values["theta"], scenario.X)
                 is_label = scenario.y == 1 if h.ndim == 1 else scenario.y[:, None] == np.arange(h.shape[1])
                 logged = h[is_label] if scenario.is_softmax else np.where(is_label, h, 1 - h)
-                savings[id(case)] += [np.log1p(epsilon / logged).sum() / len(h) for epsilon in EPSILONS]
+                savings[case] += [np.log1p(epsilon / logged).sum() / len(h) for epsilon in EPSILONS]
         return savings
 
 

@@ -33,10 +33,11 @@ class Descent(AboutModel):
         X, cases = np.insert(self.scenario.X, 0, 1, axis=1), []
         largest_l2 = max(point.l2 for point in self.scenario.points)
         curvature = (np.linalg.norm(X, 2) ** 2 + largest_l2) / len(X)  # that of least squares, the steepest here
-        for name, values in super().all_cases():
-            if name in SCHEDULES:
-                share, steps = SCHEDULES[name]
-                cases.append(Case(name, {**values, "alpha": float(f"{share / curvature:.2g}"), "steps": steps}))
+        for case in super().all_cases():
+            if case.name in SCHEDULES:
+                share, steps = SCHEDULES[case.name]
+                alpha = float(f"{share / curvature:.2g}")
+                cases.append(Case(case.name, {**case.values, "alpha": alpha, "steps": steps}))
         return cases
 
     def suits(self, signature: Signature) -> bool:
@@ -102,7 +103,7 @@ class Descent(AboutModel):
         return report if report is not None and report.verdict == "fail" else None
 
     def _goes_far(self, attempt: Attempt, case: Case, start: np.ndarray) -> bool:
-        """Whether the cost ends lower than after the course's few steps, as it does for a loop with its own stopping rule."""
+        """Whether the cost ends lower than after a few right steps, as for a loop with its own stopping rule."""
         flat, (model, X, y) = FlatParams(case.values["theta"]), (self.scenario.model, self.scenario.X, self.scenario.y)
         ends = attempt.answer(case), descend(self._gradient(case), start, case.values["alpha"], case.values["steps"])
         theirs, ours = (model.cost(flat.unflatten(theta), X, y, case.l2) for theta in ends)
@@ -130,7 +131,7 @@ class Descent(AboutModel):
     def _run(self, loop: Loop, attempt: Attempt, case: Case, start: np.ndarray) -> np.ndarray:
         """Where a loop ends. A whole class starts from the same θ, so the result is kept."""
         steps = case.values["steps"] if "steps" in attempt.convention.roles else 1
-        key = loop, id(case), steps, start.tobytes()
+        key = loop, case, steps, start.tobytes()
         if not np.isfinite(start).all():
             return start
         if key not in self._results:

@@ -52,7 +52,7 @@ class Formula(Question):
 
     def __post_init__(self) -> None:
         self.tolerance, self.nearly = (0.02, 0.02) if self.is_trained else (TOLERANCE, FLOAT32)
-        self._answers: dict[tuple[Answer, int], Any] = {}
+        self._answers: dict[tuple[Answer, Case], Any] = {}
 
     @cached_property
     def cases(self) -> list[Case]:  # type: ignore[override]
@@ -104,8 +104,6 @@ class Formula(Question):
         return shapes_of(self._answer(self.right[0], self.cases[0]))
 
     def _answer(self, formula: Answer, case: Case) -> Any:
-        if (formula, id(case)) not in self._answers:
-            self._answers[formula, id(case)] = jax.tree.map(
-                lambda array: np.asarray(array, float), formula(case.values)
-            )
-        return self._answers[formula, id(case)]
+        if (formula, case) not in self._answers:
+            self._answers[formula, case] = jax.tree.map(lambda array: np.asarray(array, float), formula(case.values))
+        return self._answers[formula, case]

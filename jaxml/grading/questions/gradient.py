@@ -29,15 +29,15 @@ class Gradient(AboutModel):
     other_roles = ("cache",)
 
     @cached_property
-    def rights(self) -> dict[int, np.ndarray]:
+    def rights(self) -> dict[Case, np.ndarray]:
         model, X, y = self.scenario.model, self.scenario.X, self.scenario.y
-        return {id(case): flatten(model.gradient(case.values["theta"], X, y, case.l2)) for case in self.cases}
+        return {case: flatten(model.gradient(case.values["theta"], X, y, case.l2)) for case in self.cases}
 
     def readings(self, reply: Reply, layout: Layout) -> list[Reading]:
         return readings(reply, filter(None, [layout.theta.pieces, *layout.theta.answers]))
 
     def compared(self, attempt: Attempt, case: Case) -> tuple[np.ndarray, list[np.ndarray]]:
-        return attempt.answer(case), [self.rights[id(case)]]
+        return attempt.answer(case), [self.rights[case]]
 
     def explain(self, attempt: Attempt, case: Case) -> Report:
         return check_flat(self.scenario, case, lambda params: attempt.ask({**case.values, "theta": params}))
@@ -49,6 +49,9 @@ class Gradient(AboutModel):
         if not shapes or not (is_named or any(len(self.scenario.y) not in shape for shape in shapes[1:])):
             return None
         needed = [piece.shape for piece in convention.layout.theta.pieces.values()] or list(self.theta_shapes)
+        if len(shapes) < len(needed) and {np.prod(shape) for shape in shapes} <= {np.prod(shape) for shape in needed}:
+            text = "It returns only a piece of the gradient. Check the function that returns all of it, or the descent."
+            return Report("inconclusive", text, "part of the gradient")
         text = f"It returns shape {', '.join(map(str, shapes))}, but the gradient needs {', '.join(map(str, needed))}."
         if any(shape[::-1] in shapes and shape not in shapes for shape in needed):
             return Report("fail", f"{text} Transpose it.", "transposed")

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from jaxml.grading.readings import Reading
 from jaxml.grading.theta_forms import Shapes
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Case:
     """One call. Where λ is varied, the first case has λ = 0."""
 
     name: str
@@ -39,7 +39,7 @@ class Attempt:
     convention: Convention
     reading: Reading
     first_reply: Reply
-    _answers: dict[int, np.ndarray] = field(default_factory=dict)
+    _answers: dict[Case, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -50,10 +50,10 @@ class Attempt:
         return self.reading.answer(self.program.call(self.convention.call(values)))
 
     def answer(self, case: Case) -> np.ndarray:
-        if id(case) not in self._answers:
+        if case not in self._answers:
             is_first = case is self.question.cases[0]
-            self._answers[id(case)] = self.reading.answer(self.first_reply) if is_first else self.ask(case.values)
-        return self._answers[id(case)]
+            self._answers[case] = self.reading.answer(self.first_reply) if is_first else self.ask(case.values)
+        return self._answers[case]
 
     def difference(self, case: Case) -> float:
         """From the nearest of the right answers."""
