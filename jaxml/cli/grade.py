@@ -54,8 +54,8 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError(f"Cannot write the page to {args.html}. Name a file in a folder that exists.")
     with progress_bar(len(paths)) as done:
         marked = mark_class(paths, parts, limits, done)
-    write = marks.write_json if args.json else marks.write_rows if args.csv else marks.print_marks
-    write(sys.stdout, args.exercise, marked)
     if args.html:
         marks.write_page(args.html, args.exercise, marked)
+    write = marks.write_json if args.json else marks.write_rows if args.csv else marks.print_marks
+    write(sys.stdout, args.exercise, marked)
     return STATUS[overall(grade for each in marked for grade in each.grades)]
