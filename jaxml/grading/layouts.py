@@ -107,7 +107,7 @@ def layouts(values: Values, roles: frozenset[str], signature: Signature, shapes:
     thetas = theta_forms(shapes, parameters) if shapes else [ThetaForm("", {})]
     labels = TARGETS + CLASSES if values.get("classes", 1) > 1 else TARGETS
     file = signature.function.file
-    in_octave = file is not None and file.suffix == ".m"
+    in_octave = file is not None and file.suffix.lower() == ".m"
     containers: list[Container] = ["array"] if in_octave else ["array", "np.matrix"]
     containers += ["DataFrame"] if OF_PANDAS & signature.mentions else []
     found = [

@@ -75,7 +75,7 @@ def match_for(attempt: Attempt, is_right_at_first: bool = True) -> Match:
         text = f"The {question.of} is right on the first input, but on another the code fails: {error}"
         checks = [Check(question.of, "another input", 0.0, Report("fail", text, "raises"))]
     grade = _grade(question, convention, checks, question.notes(attempt))
-    is_explained = grade.verdict == "fail" and VAGUENESS.get(grade.kind, 0) < UNEXPLAINED
+    is_explained = grade.verdict != "inconclusive" and VAGUENESS.get(grade.kind, 0) < UNEXPLAINED
     return Match(grade, attempt, is_right_at_first or is_explained)
 
 
@@ -128,7 +128,7 @@ class _Search:
             for attempt in sorted(attempts, key=_angle)[:MOST_EXPLAINED]:
                 with _unless_it_raises():
                     match = match_for(attempt, is_right_at_first=False)
-                    if match.is_recognised and match.rank == 0:
+                    if match.is_recognised and match.rank <= 0:
                         return match
                     self.failures += [match] if match.is_recognised or is_certain else []
         return next((match for match in self.failures if match.is_recognised), None)

@@ -248,6 +248,21 @@ def test_a_loop_that_cannot_be_compared_is_inconclusive(right, wrong, kind):
     assert (report.verdict, report.kind) == ("inconclusive", kind)
 
 
+@pytest.mark.parametrize("tolerance", [0.01, 0.005, 0.003])
+def test_a_loop_may_stop_by_a_tolerance(tolerance):
+    source = f"""
+        def descend(X, y, theta, alpha, max_iter, tolerance={tolerance}):
+            for _ in range(max_iter):
+                step = alpha * X.T @ (sigmoid(X @ theta) - y) / len(y)
+                theta = theta - step
+                if abs(step).max() < tolerance:
+                    break
+            return theta
+        # check descend"""
+    assert check(source, "logistic").verdict == "pass"
+    assert check(source.replace("(max_iter)", "(1, max_iter)"), "logistic").verdict == "fail"
+
+
 def test_an_epsilon_with_a_default_is_not_taken_for_lambda():
     source = "def cost(theta, X, y, guard=0.0): return np.mean((X @ theta - y + guard) ** 2) / 2\n# check cost"
     report = check(source, "linear")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Descent(AboutModel):
         return attempt.answer(case) - start, [self._run(descend, attempt, case, start) - start]
 
     def report(self, attempt: Attempt, case: Case) -> Report:
-        if report := super().report(attempt, case):
+        if (report := super().report(attempt, case)) and report.difference <= self.tolerance:
             steps = f"{case.values['steps']} steps" if "steps" in attempt.convention.roles else "one step"
             return replace(
                 report, diagnosis=f"The descent agrees with the course's over {steps} at α = {case.values['alpha']:g}."
@@ -65,6 +66,8 @@ class Descent(AboutModel):
     def explain(self, attempt: Attempt, case: Case) -> Report:
         start, difference = self._start(attempt, case), attempt.difference(case)
         moved = attempt.answer(case) - start
+        if np.isfinite(start).all() and self._stops_by_a_tolerance(attempt, case, start):
+            return Report("pass", "The descent agrees with the course's until it stops by its own tolerance.")
         for kind, text, loop in self._wrong_loops:
             if relative_difference(moved, self._run(loop, attempt, case, start) - start) <= self.tolerance:
                 return Report("fail", text, kind, difference=difference)
@@ -101,6 +104,19 @@ class Descent(AboutModel):
             text = "The function takes no number of steps, and does not give what one step would. Let it take one."
             return Report("inconclusive", text, "no number of steps")
         return report if report is not None and report.verdict == "fail" else None
+
+    def _stops_by_a_tolerance(self, attempt: Attempt, case: Case, start: np.ndarray) -> bool:
+        """Whether it ends early on the right path, although it takes every one of three long steps."""
+        if "steps" not in attempt.convention.roles:
+            return False
+        gradient, alpha = self._gradient(case), case.values["alpha"]
+        path = accumulate(
+            range(case.values["steps"]), lambda theta, _: descend(gradient, theta, alpha, 1), initial=start
+        )
+        if all(relative_difference(attempt.answer(case) - start, theta - start) > self.tolerance for theta in path):
+            return False
+        moved = attempt.ask({**case.values, "alpha": 10 * alpha, "steps": 3}) - start
+        return relative_difference(moved, descend(gradient, start, 10 * alpha, 3) - start) <= self.tolerance
 
     def _goes_far(self, attempt: Attempt, case: Case, start: np.ndarray) -> bool:
         """Whether the cost ends lower than after a few right steps, as for a loop with its own stopping rule."""
