@@ -88,7 +88,7 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
     if not (args.what or args.kind or args.model):
         return [grade_model(name, Seeded(model).scenario()) for name, model in BUILT_IN.items()], []
     submissions, stated, limits = find_submissions(args.gradient, args.cost), parse_stated(args.args), limits_of(args)
-    model = built_in(args.kind) if args.kind else own_model(args)
+    model: Any = built_in(args.kind) if args.kind else own_model(args)
     scenario, notes = _on_data(args, model, for_learners=bool(submissions)) if args.what else (None, [])
     if not submissions:
         scenario = scenario or Seeded(model).scenario()

@@ -21,6 +21,10 @@ class UnfitError(CodeError):
     """A function does not take or give what a question is about."""
 
 
+class UndefinedError(CodeError):
+    """The code needs a name, a module or a file that is not there, however its arrays are laid out."""
+
+
 class Function(NamedTuple):
     """A function, or a method named Class.method. A function that is already in memory has no file."""
 
@@ -42,7 +46,7 @@ class Slot(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A function's slots, with the whole numbers and attribute names in its code, and "pandas" if its file uses that."""
+    """A function's slots, with the whole numbers, strings and attributes in its code, and "pandas" if imported."""
 
     function: Function
     slots: tuple[Slot, ...]

@@ -67,7 +67,8 @@ def mark(path: Path, parts: Sequence[Part], limits: Limits) -> Marks:
         for file in files:
             kind = PROGRAMS[file.suffix.lower()]
             if (kind, file.parent) not in programs:
-                programs[kind, file.parent] = stack.enter_context(kind(file.parent, limits))
+                programs[kind, file.parent] = started = kind(file.parent, limits)
+                stack.push(started)
             program = programs[kind, file.parent]
             try:
                 functions += [(program, Function(file, name)) for name, own in program.functions(file).items() if own]

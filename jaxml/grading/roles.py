@@ -12,7 +12,7 @@ ROLES = {
     "b": "b|bias|intercept|theta0|w0",
     "lambda": "(reg(ularization)?|i|l2)?(lambda+|la?mb?(da?|a)?|lbda?|lmd|l2?|λ)(reg|coef|rate|param)?"
     "|reg(ularization)?(param(eter)?|strength|rate|factor)?|alpha|learningrate",
-    "alpha": "alpha?|α|learn(ing)?rate|lr|eta|rate|stepsize",
+    "alpha": "a|alpha?|α|learn(ing)?rate|lr|eta|rate|stepsize",
     "steps": "(n|num|no|max|numberof|numof)?(iters?|itrs?|iterations?|steps|epochs?|loops)(num)?|cycles",
     "inputs": "input(layer)?size|(n|num)(features|inputs)|n|nx",
     "columns": "n|(n|num)(features|params|parameters|cols|columns)",
@@ -28,7 +28,8 @@ ROLES = {
     "yval": "y(val|cv|valid|validation)",
 }
 PREFIX = "(my|the|init|initial|start|starting|cur|curr|current|old|tmp|vec|vector|mat|matrix|train|training|all|data)*"
-SUFFIX = "(vec|vector|mat|matrix|train|data|in|init|initial|start|orig|curr?|current|vals?|values?|arr|array|axis|flat(tened)?)*"
+SUFFIX = "(vec|vector|mat|matrix|train|data|in|init|initial|start|orig|curr?|current|vals?|values?|arr|array|axis"
+SUFFIX += "|flat|flattened)*"
 NUMBERED = {"theta": r"(?:theta|θ|th|t|w|beta|b)(?P<number>\d)", "b": r"(?:b|bias)(?P<number>[1-9])"}
 PARAMETER = re.compile(r"(theta|b)\d?")  # the roles that hold θ, or a piece of it
 REGULARIZED = "reg(?!ress)"

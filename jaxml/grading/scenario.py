@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.special import expit, softmax
 
@@ -48,15 +49,16 @@ class Scenario:
         if self.model.task != "multiclass":
             return False
         with full_precision():
-            z = self.model.scores(self.points[0].params, self.X)
-            return bool(np.allclose(self.model.loss(z, self.y), self.model.loss(z + 1, self.y)))
+            z = self.model.scores(self.points[0].params, jnp.asarray(self.X))
+            y = jnp.asarray(self.y)
+            return bool(np.allclose(self.model.loss(z, y), self.model.loss(z + 1, y)))
 
     def output(self, params: Params, X: np.ndarray) -> np.ndarray:
         """The course's h(x)."""
         if self.model.task == "regression":
             return self.model.predict(params, X)
         with full_precision():
-            z = np.asarray(self.model.scores(params, X))
+            z = np.asarray(self.model.scores(params, jnp.asarray(X)))
         return softmax(z, axis=1) if self.is_softmax else expit(z)
 
     def values(self, params: Params, l2: float) -> Values:

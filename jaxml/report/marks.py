@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from jaxml.errors import InputError, counted
+from jaxml.errors import InputError
 from jaxml.grading.grade import Grade, overall
 from jaxml.grading.marking import Marks, commonest_mistakes
 from jaxml.report.checks import one_line, print_notes, print_table
@@ -19,7 +19,7 @@ def summary(exercise: str, marked: Sequence[Marks]) -> str:
     if len(marked) == 1:
         return f"{exercise}: the score is {marked[0].score} of {parts}."
     mean, full = sum(marks.score for marks in marked) / len(marked), sum(marks.score == parts for marks in marked)
-    return f"{exercise}: {counted(len(marked), 'submission')}, {full} with full marks. The mean score is {mean:.1f} of {parts}."
+    return f"{exercise}: {len(marked):,} submissions, {full} with full marks. The mean score is {mean:.1f} of {parts}."
 
 
 def print_marks(file: TextIO, exercise: str, marked: Sequence[Marks]) -> None:

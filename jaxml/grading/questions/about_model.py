@@ -1,10 +1,12 @@
 """What the questions about a model's cost, gradient and descent share."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
+from jaxml.gradcheck import Report
 from jaxml.grading.binding import Offer
-from jaxml.grading.calls import Signature
+from jaxml.grading.calls import Reply, Signature
 from jaxml.grading.conventions import Convention
 from jaxml.grading.layouts import shapes_of
 from jaxml.grading.questions.question import Attempt, Case, Question
@@ -18,6 +20,7 @@ class AboutModel(Question):
     """`penalty` says whether λ is varied: never, always, or for a function that takes one."""
 
     needs: ClassVar[tuple[set[str], ...]]
+    penalty_term = "λ/m·θ, and 0 for the intercept"
     other_roles: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, scenario: Scenario, penalty: Penalty = "if taken", is_special_size: bool = False) -> None:
@@ -41,6 +44,20 @@ class AboutModel(Question):
     def cases_for(self, convention: Convention) -> list[Case]:
         varies = "lambda" in convention.roles and (self.penalty == "required" or not convention.ignored_lambda)
         return [case for case in self.cases if varies or not case.l2]
+
+    def rules_out(self, reply: Reply) -> bool:
+        """One number and nothing else is a cost."""
+        return [output.array.size for output in reply.returned] == [1] and not reply.changed
+
+    def report(self, attempt: Attempt, case: Case) -> Report:
+        """Whatever is right at λ = 0 and wrong at another λ has a wrong penalty."""
+        report = super().report(attempt, case)
+        if report.kind != "unknown" or any(
+            attempt.difference(each) > self.nearly for each in attempt.cases if not each.l2
+        ):
+            return report
+        text = f"The {self.of} is right at λ = 0, but its penalty term is wrong. It should be {self.penalty_term}."
+        return replace(report, kind="wrong penalty", diagnosis=text)
 
     def notes(self, attempt: Attempt) -> list[str]:
         notes = []

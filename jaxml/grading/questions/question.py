@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +18,9 @@ from jaxml.grading.readings import Reading
 from jaxml.grading.theta_forms import Shapes
 
 
-class Case(NamedTuple):
-    """One call. The first case of a question has λ = 0."""
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One call. Where λ is varied, the first case has λ = 0."""
 
     name: str
     values: Values
@@ -39,7 +39,7 @@ class Attempt:
     convention: Convention
     reading: Reading
     first_reply: Reply
-    _answers: dict[int, np.ndarray] = field(default_factory=dict)
+    _answers: dict[Case, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -50,10 +50,10 @@ class Attempt:
         return self.reading.answer(self.program.call(self.convention.call(values)))
 
     def answer(self, case: Case) -> np.ndarray:
-        if id(case) not in self._answers:
+        if case not in self._answers:
             is_first = case is self.question.cases[0]
-            self._answers[id(case)] = self.reading.answer(self.first_reply) if is_first else self.ask(case.values)
-        return self._answers[id(case)]
+            self._answers[case] = self.reading.answer(self.first_reply) if is_first else self.ask(case.values)
+        return self._answers[case]
 
     def difference(self, case: Case) -> float:
         """From the nearest of the right answers."""
@@ -69,6 +69,7 @@ class Question(ABC):
     theta_shapes: Shapes = ()
     tolerance = TOLERANCE
     nearly = FLOAT32  # an answer this close to the first right one shows that the convention is the learner's own
+    checks_every_case = False  # or stops at the first failure, which is dear to explain
     is_special_size = False  # whether it is only for code that is written for one size of data
 
     def suits(self, signature: Signature) -> bool:
@@ -93,12 +94,20 @@ class Question(ABC):
         """The report on a reply that is meant to be the answer but cannot be read as one."""
         return None
 
+    def rules_out(self, reply: Reply) -> bool:
+        """Whether a reply with no answer shows that no other way of calling the function would give one."""
+        return False
+
     def notes(self, attempt: Attempt) -> list[str]:
         """What a verdict on this attempt leaves open."""
         return []
 
     def checks(self, attempt: Attempt) -> list[Check]:
-        return [Check(self.of, case.name, case.l2, self.report(attempt, case)) for case in attempt.cases]
+        checks: list[Check] = []
+        for case in attempt.cases:
+            if self.checks_every_case or all(check.report.verdict != "fail" for check in checks):
+                checks.append(Check(self.of, case.name, case.l2, self.report(attempt, case)))
+        return checks
 
     def report(self, attempt: Attempt, case: Case) -> Report:
         if (difference := attempt.difference(case)) <= self.tolerance:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,17 @@ def as_entry(container: Any, value: Any) -> Any:
     return as_number(value) if isinstance(container, np.ndarray) else value
 
 
-BUILTINS = {"xrange": range, "reduce": functools.reduce, "__as_number__": as_number, "__as_entry__": as_entry}
+def as_array(make: Callable, items: Any) -> Any:
+    """NumPy 1 made an array of objects from arrays of unequal shapes, such as a network's layers."""
+    try:
+        return make(items)
+    except ValueError:
+        return np.fromiter(items, object)
+
+
+BUILTINS = {"xrange": range, "reduce": functools.reduce} | {
+    f"__{function.__name__}__": function for function in (as_number, as_entry, as_array)
+}
 
 
 def restore_numpy() -> None:
@@ -59,6 +70,8 @@ class Modernise(ast.NodeTransformer):
         name = ast.unparse(node.func)
         if name in ("float", "int") or name.startswith("math."):
             node.args = [arg if isinstance(arg, ast.Starred) else _call("__as_number__", arg) for arg in node.args]
+        if name in ("np.array", "numpy.array") and len(node.args) == 1 and not node.keywords:
+            return _call("__as_array__", node.func, *node.args)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

@@ -15,10 +15,10 @@ from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import ModuleType, TracebackType
+from typing import Any, NamedTuple
 
-from jaxml.grading.calls import CodeError
+from jaxml.grading.calls import UndefinedError
 from jaxml.grading.runtime import dialect
 from jaxml.grading.runtime.script import Script
 
@@ -36,6 +36,11 @@ class _Locals(dict):
         return self._earlier(name)
 
 
+class _Failure(NamedTuple):
+    error: Exception
+    traceback: TracebackType | None
+
+
 class Namespace(dict):
     """A name has the value that it has at `position`, or else the first one that it is given later."""
 
@@ -43,7 +48,7 @@ class Namespace(dict):
         super().__init__({name: value for name, value in BUILTINS.items() if name.startswith("__")})
         self.script, self.globals = script, vars(module)
         self._position = len(script.statements) if position is None else position
-        self._results: dict[int, _Locals | Exception] = {}
+        self._results: dict[int, _Locals | _Failure] = {}
         self._failed_imports: list[str] = []
         self.globals |= {"__builtins__": self, "__file__": str(script.path)}
         for change in script.path_changes:
@@ -60,11 +65,11 @@ class Namespace(dict):
     def _value(self, name: str, setter: int | None) -> Any:
         if setter is None:
             return self._unset(name)
-        if isinstance(result := self._run(setter), Exception):
-            raise result
+        if isinstance(result := self._run(setter), _Failure):
+            raise result.error.with_traceback(result.traceback)
         return result[name]
 
-    def _run(self, position: int) -> _Locals | Exception:
+    def _run(self, position: int) -> _Locals | _Failure:
         def earlier(name: str) -> Any:
             return self._value(name, self.script.setter(name, position))
 
@@ -73,13 +78,13 @@ class Namespace(dict):
             try:
                 exec(self.script.code(position), self.globals, names)
             except Exception as error:
-                self._results[position] = error
+                self._results[position] = _Failure(error, error.__traceback__)
         return self._results[position]
 
     def _unset(self, name: str) -> Any:
         """A name that no statement sets: it comes from `import *` or is a builtin."""
         if name in self.script.unparsed and name not in BUILTINS:
-            raise CodeError(self.script.unparsed[name])
+            raise UndefinedError(self.script.unparsed[name])
         for position in reversed(self.script.star_imports) if not name.startswith("__") else ():
             for node in ast.walk(self.script.statements[position].node):
                 if isinstance(node, ast.ImportFrom) and (module := self._imported(node)):

@@ -6,6 +6,7 @@ import io
 import random
 import sys
 import traceback
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -16,7 +17,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxml.grading.calls import Call, CodeError, Frame, Function, Output, Place, Reply, ResultOf, Signature
+from jaxml.grading.calls import (
+    Call,
+    CodeError,
+    Frame,
+    Function,
+    Output,
+    Place,
+    Reply,
+    ResultOf,
+    Signature,
+    UndefinedError,
+)
 from jaxml.grading.runtime.slots import Reach, globals_of, parameters
 from jaxml.grading.runtime.source import place_of
 
@@ -58,7 +70,9 @@ class Runner(ABC):
             if callee.owner and callee.instance is None:
                 slots += parameters(callee.owner, "constructor")
             reach = Reach(callee.function, callee.owner)
-            return Signature(function, (*slots, *reach.slots.values()), frozenset(reach.mentions))
+            given = {("attribute", slot.name) for slot in slots if slot.place == "constructor"}  # as self.lr = lr
+            slots += [slot for key, slot in reach.slots.items() if key not in given]
+            return Signature(function, tuple(slots), frozenset(reach.mentions))
 
     def call(self, call: Call) -> Reply:
         with explained(), _quiet_and_repeatable():
@@ -79,7 +93,7 @@ class Runner(ABC):
 
         with _temporarily(names, at("global")):
             if callee.owner:
-                instance = _apply(callee.owner, at("constructor")) if instance is None else instance
+                instance = _construct(callee.owner, at("constructor")) if instance is None else instance
                 vars(instance).update(at("attribute"))
             before = {(key, array.tobytes()) for key, array in state()}
             answer = _apply(callee.on(instance), arguments)
@@ -128,15 +142,20 @@ def explained() -> Iterator[None]:
         raise CodeError("It ran out of memory. Look for an array that is far too large, or raise --memory.") from None
     except (Exception, SystemExit) as error:
         installed = (sys.prefix, sys.base_prefix, str(Path(__file__).parent), "<frozen")
-        frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(installed)
-        ]
-        place = f"{place_of(frames[-1].filename, frames[-1].lineno)}: " if frames else ""
-        raise CodeError(f"{place}{type(error).__name__}: {' '.join(str(error).split()):.200}") from None
+        lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        places = [f"{place_of(file, line)}: " for file, line in lines if not file.startswith(installed)]
+        kind = UndefinedError if type(error) in (NameError, ModuleNotFoundError, FileNotFoundError) else CodeError
+        raise kind(f"{''.join(places[-1:])}{type(error).__name__}: {' '.join(str(error).split()):.200}") from None
+
+
+def _construct(owner: type, values: dict[str, Any]) -> Any:
+    """An instance, on which __init__ has not run if there are no values for it."""
+    is_complete = all(slot.holds or slot.name in values for slot in parameters(owner, "constructor"))
+    return _apply(owner, values) if is_complete else object.__new__(owner)
 
 
 def _apply(function: Callable, values: dict[str, Any]) -> Any:
-    bound = inspect.BoundArguments(inspect.signature(function), values)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(inspect.signature(function), values)
     return function(*bound.args, **bound.kwargs)
 
 
@@ -157,6 +176,7 @@ def _quiet_and_repeatable() -> Iterator[None]:
     """No prints, the same random start on each call, and no jit, which would keep the globals of an earlier call."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
         if jax := sys.modules.get("jax"):
             stack.enter_context(jax.disable_jit())

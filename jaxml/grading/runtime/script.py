@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import copy
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -101,7 +102,9 @@ def _one_name_each(statement: Statement) -> Iterator[Statement]:
     node, origin = statement
     if isinstance(node, IMPORTS):
         for alias in node.names:
-            yield Statement(ast.copy_location(type(node)(**(vars(node) | {"names": [alias]})), node), origin)
+            single = copy.copy(node)
+            single.names = [alias]
+            yield Statement(single, origin)
     else:
         yield statement
 

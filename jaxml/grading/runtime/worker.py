@@ -49,6 +49,9 @@ def serve() -> None:
     dialect.restore_numpy()
     sys.meta_path.insert(0, HelperModules())
     sys.path.append(str(Path.cwd()))  # last, so that a classmate's random.py hides nothing
+    sys.path += [
+        str(folder.parent) for folder in (Path.cwd(), *Path.cwd().parents) if (folder / "__init__.py").exists()
+    ]
     runner = FileRunner()
     with os.fdopen(os.dup(0), "rb") as requests, os.fdopen(os.dup(1), "wb") as replies:
         nothing = os.open(os.devnull, os.O_RDWR)
