@@ -14,6 +14,7 @@ from .report import plot as plot
 from .training import Fold as Fold
 from .training import Result as Result
 from .training import cross_validate as cross_validate
+from .training import inference as inference
 from .training import learning_curve as learning_curve
 from .training import stable_rate as stable_rate
 from .training import train as train

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
@@ -25,7 +25,7 @@ from jaxml.training.selection.folds import over_folds
 
 __all__ = ["LinearRegressor", "LogisticClassifier", "NetworkClassifier", "NetworkRegressor"]
 
-_NOT_FOR_TRAIN = ("standardize", "random_state", "hidden", "activation")
+_FOR_TRAIN = frozenset(signature(train).parameters)
 _SHORT_OF_OPTIMUM = DigitsLost | OutOfSteps | Separable | Stalled | Unverified
 
 
@@ -48,7 +48,7 @@ class _Estimator(BaseEstimator):
         }
         # Training finds a NaN in X by itself, without another pass over it.
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, **checks)
-        settings = {name: getattr(self, name) for name in _keywords(type(self))} | {"seed": self._seed()}
+        settings = {name: value for name, value in vars(self).items() if name in _FOR_TRAIN} | {"seed": self._seed()}
         settings["names"] = list(getattr(self, "feature_names_in_", ()))
         if is_classifier:
             self.classes_ = settings["classes"] = np.unique(y)
@@ -265,7 +265,7 @@ class NetworkClassifier(_Classifier, _Network):
 
 
 class NetworkRegressor(_Regressor, _Network):
-    """A network with a linear output for each target. `standardize` scales the target too, so `l2` does not depend on its units."""
+    """A network with a linear output for each target. `standardize` scales those too, so `l2` has no units."""
 
     def _model(self) -> Model:
         return models.network(self.hidden, self.activation, "linear")
@@ -297,11 +297,6 @@ def _are_ample(model: Model, X: Any, y: np.ndarray, classes: np.ndarray | None) 
     count = None if classes is None else len(classes)
     parameters = sum(leaf.size for leaf in jax.tree.leaves(model.initial_params(X.shape[1], count)))
     return rule.are_ample(y if classes is None else np.searchsorted(classes, y), count, parameters)
-
-
-@cache
-def _keywords(kind: type[BaseEstimator]) -> list[str]:
-    return [name for name in kind().get_params() if name not in _NOT_FOR_TRAIN]
 
 
 def _arguments(local_names: dict[str, Any]) -> dict[str, Any]:

@@ -110,12 +110,12 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
 
 def _on_data(args: argparse.Namespace, model: Any, for_learners: bool) -> tuple["Scenario", list[str]]:
     from jaxml.experiment.config import read_request
-    from jaxml.experiment.problem import set_up
-    from jaxml.grading.scenario import off_centre, scenario_on
+    from jaxml.experiment.set_up import set_up
+    from jaxml.grading.scenario import scenario_on
 
     overrides = [*args.set, f"model.kind={args.kind}"] if args.kind else args.set
-    problem = set_up(read_request(args.what, args.target, overrides), model if args.model else None)
-    X = off_centre(problem.X) if for_learners else problem.X
-    scenario = scenario_on(problem.model, X, problem.y, problem.classes, problem.l2)
+    experiment = set_up(read_request(args.what, args.target, overrides), model if args.model else None)[0]
+    l2 = () if isinstance(stated := experiment.keywords.get("l2", ()), str) else stated
+    scenario = scenario_on(experiment.model, experiment.X, experiment.y, experiment.classes, l2, for_learners)
     moved = ", each feature rescaled and moved off centre so that no mistake cancels" if for_learners else ""
-    return scenario, [*problem.notes, f"Checking {scenario.description}{moved}."]
+    return scenario, [*experiment.notes, f"Checking {scenario.description}{moved}."]

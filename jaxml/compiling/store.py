@@ -43,8 +43,8 @@ def load(key: str, device: jax.Device) -> Any:
     if (path := _file(key, device)) is None:
         return None
     try:
-        saved = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum finds any damage first
-        program = deserialize_and_load(*saved, backend=device.client, execution_devices=[device])
+        code, takes, gives = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum finds any damage first
+        program = deserialize_and_load(code, takes, gives, backend=device.client, execution_devices=[device])
     except Exception:  # the file is absent or damaged, or XLA refuses it
         return None
     with suppress(OSError):
@@ -54,7 +54,7 @@ def load(key: str, device: jax.Device) -> Any:
 
 def save(key: str, device: jax.Device, program: Any) -> None:
     # A program that came out of JAX's own cache cannot be written again whole.
-    if jax.config.jax_compilation_cache_dir or (path := _file(key, device)) is None:
+    if jax.config.values["jax_compilation_cache_dir"] or (path := _file(key, device)) is None:
         return
     with suppress(Exception):  # the disk is full, or JAX cannot write this program
         content = zlib.compress(pickle.dumps(serialize(program)), 1)

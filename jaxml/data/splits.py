@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxml.data.dataset import Dataset
+from jaxml.data.roles import Role
 from jaxml.errors import InputError, counted
 
+MANY_LEVELS = 20
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -88,10 +90,22 @@ def folds(dataset: Dataset, k: int, seed: int) -> list[Split]:
         )
     fold = np.empty(len(units.sizes), dtype=int)
     if dataset.groups is None:
-        fold[np.concatenate(units.strata)] = np.arange(len(fold)) % k
+        level = _scarce_levels(dataset, k)
+        in_turn = [stratum[np.argsort(level[stratum], kind="stable")] for stratum in units.strata]
+        fold[np.concatenate(in_turn)] = np.arange(len(fold)) % k
     else:
         _balance(units, fold, k)
     return [units.rows(fold == i) for i in range(k)]
+
+
+def _scarce_levels(dataset: Dataset, k: int) -> np.ndarray:
+    """Each row's level in the category that has the most, if they have so few rows that one fold could take most.
+
+    The rows of such a level are dealt out in turn, so that every fold's fit can learn what the final one will.
+    """
+    names = [name for name in dataset.columns if dataset.column_roles[name] is Role.CATEGORY]
+    level = max((dataset.table.text(name).codes for name in names), key=np.max, default=np.zeros(len(dataset), int))
+    return level if len(dataset) < 4 * k * len(np.unique(level)) and level.max() >= MANY_LEVELS else 0 * level
 
 
 def _forward(dataset: Dataset, times: np.ndarray, shares: list[float]) -> list[Split]:

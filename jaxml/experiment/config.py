@@ -173,7 +173,7 @@ def with_rates(config: Config, rates: Any) -> Config:
 
 
 def has_grid(config: Config) -> bool:
-    """Whether a sweep can run it as it is: it lists or searches rates, or its optimizers have none and it lists more."""
+    """Whether a sweep can run it as it is: it lists or searches rates, or has no rate and lists other settings."""
     train = config.train
     if train.learning_rate == "auto" or isinstance(train.learning_rate, list | Range):
         return True

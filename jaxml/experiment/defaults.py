@@ -41,14 +41,10 @@ class Trials:
     def __init__(self, experiment: Experiment, monitor: Monitor) -> None:
         self.experiment, self.is_flexible = experiment, FLEXIBLE in experiment.model.structure
         self._optima: dict[float, Result] = {}
-        self.held_out, self.model, self.stated = (
-            HeldOut(experiment, as_asked=False),
-            experiment.model,
-            experiment.keywords,
-        )
-        self.common = {name: self.stated[name] for name in rule.OF_ANY_FIT if name in self.stated} | {
-            "monitor": monitor
-        }
+        self.model, self.stated = experiment.model, experiment.keywords
+        self.held_out = HeldOut(experiment, as_asked=False)
+        self.common: dict[str, Any] = {name: self.stated[name] for name in rule.OF_ANY_FIT if name in self.stated}
+        self.common["monitor"] = monitor
         self.has_stated_rate = not isinstance(self.stated.get("learning_rate", AUTO), str)
         train = experiment.train
         units = len(train) if train.groups is None else 2 * len(np.unique(train.groups))
@@ -68,7 +64,7 @@ class Trials:
         return over_folds(self.model, self.held_out, **keywords)
 
     def penalty(self) -> Penalty | None:
-        """None if λ is not jaxml's to choose. A stated rate or start describes one descent, which is taken literally."""
+        """None if λ is not jaxml's to choose. A stated rate or start describes a descent, to be taken literally."""
         if isinstance(self.stated.get("l2"), str):
             return self._tuned
         if self.has_stated_rate or any(name in self.stated for name in ("l2", "l1", "weight_decay", "init")):

@@ -75,7 +75,8 @@ class _Entry:
         self.experiment, self.trials = experiment, Trials(experiment, monitor)
         self.held_out = HeldOut(experiment, as_asked=True) if asks_for_folds else self.trials.held_out
         self.keywords: dict[str, Any] = experiment.keywords | {"monitor": monitor}
-        self.by_folds, self.penalty = asks_for_folds, None
+        self.by_folds = asks_for_folds
+        self.penalty: Penalty | None = None
 
     @cached_property
     def stopping_point(self) -> dict[str, Any]:
@@ -345,10 +346,8 @@ class _Study:
         findings, experiment, keywords = self.findings, entry.experiment, entry.only(best)
         assert findings is not None
         if findings.stable_rate is None and experiment.grids(keywords)[0].solver.follows_gradient:
-            rows = experiment.model, experiment.X, experiment.y
-            findings.stable_rate = training.stable_rate(
-                *rows, weights=experiment.train.weights, **keywords | {"patience": None}
-            )
+            descent: dict[str, Any] = keywords | {"patience": None, "weights": experiment.train.weights}
+            findings.stable_rate = training.stable_rate(experiment.model, experiment.X, experiment.y, **descent)
         if CONVEX in best.model.structure:
             cost = {name: keywords[name] for name in ("l2", "l1", *best.model.hyper) if name in keywords}
             optimum = entry.on_all_rows(entry.trials.common | {"hyper": None} | cost)

@@ -183,7 +183,7 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
         validation,
         test,
         _read_init(request, config.model.init),
-        TargetLog(tuple(None if None in each else max(each) for each in zip(*shifts, strict=True))),  # type: ignore[type-var]
+        TargetLog(tuple(None if None in each else max(each) for each in zip(*shifts, strict=True))),
         listed,
         "-".join(part.table.fingerprint() for part in (whole, *files)),
         [*whole.notes, *(note for part in files for note in part.notes)],

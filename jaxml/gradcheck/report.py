@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxml.gradcheck.tables import table_html, table_lines
+from jaxml.text_table import table_html, table_lines
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 VERDICTS = ("fail", "inconclusive", "pass")  # the worst first

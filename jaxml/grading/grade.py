@@ -6,7 +6,7 @@ from html import escape
 from typing import Literal, NamedTuple
 
 from jaxml.gradcheck import Report, Verdict
-from jaxml.gradcheck.tables import table_html, table_lines
+from jaxml.text_table import table_html, table_lines
 
 WORST_FIRST = ("fail", "error", "missing", "inconclusive", "pass")
 

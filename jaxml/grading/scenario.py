@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import expit, softmax
 
-from jaxml import models
+from jaxml import arrays, models
 from jaxml.errors import InputError, suggestion
 from jaxml.gradcheck import Point, points_for
 from jaxml.grading.layouts import Derived, Values
@@ -63,15 +63,15 @@ class Scenario:
 
     def values(self, params: Params, l2: float) -> Values:
         """What a learner's function may be given at a point, by role."""
-        arrays: list[Any] = jax.tree.leaves(params)
-        (m, n), units = self.X.shape, [len(np.atleast_2d(array)) for array in arrays]
+        leaves: list[Any] = jax.tree.leaves(params)
+        (m, n), units = self.X.shape, [len(np.atleast_2d(array)) for array in leaves]
         values = {"X": self.X, "y": self.y, "theta": params, "lambda": l2, "m": m, "inputs": n, "columns": n + 1}
         values |= {"data": None, "output": Derived(lambda values: self.output(values["theta"], values["X"]))}
         values["alpha"] = 1.0  # some functions return α·∇J, the step to take
-        if arrays[-1].ndim == 2:
+        if leaves[-1].ndim == 2:
             values["classes"] = units[-1]
-        if len(arrays) > 1:
-            values |= {"hidden": units[0] if len(arrays) == 2 else units[:-1], "sizes": [n, *units]}
+        if len(leaves) > 1:
+            values |= {"hidden": units[0] if len(leaves) == 2 else units[:-1], "sizes": [n, *units]}
         return values
 
 
@@ -100,16 +100,19 @@ def built_in(kind: str) -> Model:
 
 
 def scenario_on(
-    model: Model, X: np.ndarray, y: np.ndarray, classes: int | None = None, l2: Sequence[float] = ()
+    model: Model, X: Any, y: np.ndarray, classes: int | None = None, l2: Any = (), for_learners: bool = False
 ) -> Scenario:
     """A model on these features and encoded labels, or on a seeded sample of them that holds every class."""
     rows = f"{len(y):,} rows"
     if len(y) > MAX_ROWS:
         chosen = np.random.default_rng(0).choice(len(y), MAX_ROWS, replace=False)
-        if model.task != "regression":
+        if model.rules.has_classes:
             chosen = np.union1d(chosen, np.unique(y, return_index=True)[1])
         X, y, rows = X[chosen], y[chosen], f"{len(chosen):,} of {rows}"
-    return Scenario(model, X, y, points_for(model, X, y, classes, l2), f"{rows} with n = {X.shape[1]:,}")
+    X = X.toarray() if arrays.is_sparse(X) else X
+    X = off_centre(X) if for_learners else X
+    points = points_for(model, X, y, classes, np.ravel(l2).tolist())
+    return Scenario(model, X, y, points, f"{rows} with n = {X.shape[1]:,}")
 
 
 def off_centre(X: np.ndarray) -> np.ndarray:

@@ -129,7 +129,8 @@ class Model:
 
     def objective(self, params: Params, hyper: Hyper, rows: Any, m: Array, key: Array | None = None) -> Array:
         """J, from the rows (X, y, w) whose weights add up to m."""
-        loss_sum = self.loss_sum(params, hyper, *rows, key)
+        X, y, w = rows
+        loss_sum = self.loss_sum(params, hyper, X, y, w, key)
         return parts.form_cost(loss_sum, self.part("penalty", hyper, params), hyper["l2"], m)
 
     def loss_sum(self, params: Params, hyper: Hyper, X: Array, y: Array, w: Array, key: Array | None = None) -> Array:

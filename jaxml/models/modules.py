@@ -105,7 +105,8 @@ def _from_nnx(given: Any, task: TaskName, parts: dict[str, Any]) -> Model:
     module = given if is_finished or not callable(given) else given(nnx.Rngs(0))
     if not isinstance(module, nnx.Module):
         raise InputError(f"from_flax takes a linen module, an nnx module or a function that makes one, not {given!r}.")
-    name, (graph, own, randomness, rest) = type(module).__name__, nnx.split(module, nnx.Param, nnx.RngState, ...)
+    pieces: Any = nnx.split(module, nnx.Param, nnx.RngState, ...)
+    name, (graph, own, randomness, rest) = type(module).__name__, pieces
     if jax.tree.leaves(nnx.state(module, nnx.BatchStat)):
         raise InputError(_RUNNING_STATISTICS.format(name=name))
 

@@ -14,10 +14,10 @@ from rich.text import Text
 
 from jaxml.errors import InputError
 from jaxml.experiment.files import strict
-from jaxml.gradcheck.tables import Rows, table_lines
 from jaxml.grading.grade import Check, Grade, overall, vagueness
 from jaxml.report.spreadsheet import write_csv
 from jaxml.report.terminal import console_for, plain
+from jaxml.text_table import Rows, table_lines
 
 STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "inconclusive": "yellow", "missing": "dim"}
 COLUMNS = ("name", "verdict", "kind", "diagnosis", "difference", "conventions", "notes")
@@ -37,7 +37,7 @@ def print_notes(file: TextIO, notes: Iterable[str]) -> None:
         print(plain(note), file=file)
 
 
-def print_table(file: TextIO, rows: Rows, left: int | None = None) -> None:
+def print_verdicts(file: TextIO, rows: Rows, left: int | None = None) -> None:
     """A table with its verdicts in colour."""
     console = console_for(file)
     for number, line in enumerate(table_lines([[one_line(cell) for cell in row] for row in rows], left)):
@@ -62,12 +62,12 @@ def print_grades(file: TextIO, grades: Sequence[Grade]) -> None:
 def _print_one(file: TextIO, grade: Grade) -> None:
     print_notes(file, [*(f"Called as {each}." for each in grade.conventions), ""])
     rows = [[of, at, f"{l2:g}", report.headline, _number(report.difference)] for of, at, l2, report in grade.checks]
-    print_table(file, [["of", "at", "λ", "verdict", "difference"], *rows])
+    print_verdicts(file, [["of", "at", "λ", "verdict", "difference"], *rows])
     print_notes(file, ["", f"{grade.name}: {grade.verdict}. {grade.diagnosis}"])
     for _, point, l2, report in grade.decisive:
         if report.worst_rows:
             print_notes(file, ["", f"The worst entries at {point} with λ = {l2:g}:"])
-            print_table(file, report.worst_rows, left=1)
+            print_verdicts(file, report.worst_rows, left=1)
 
 
 def _print_many(file: TextIO, grades: Sequence[Grade]) -> None:
@@ -80,7 +80,7 @@ def _print_many(file: TextIO, grades: Sequence[Grade]) -> None:
         "difference": [_number(grade.difference) for grade in grades],
         "called as": [", ".join(str(conventions.index(each) + 1) for each in grade.conventions) for grade in grades],
     }
-    print_table(file, list(zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True)))
+    print_verdicts(file, list(zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True)))
     sentences = [f"{grade.name}: {grade.diagnosis}" for grade in grades if not grade or grade.notes]
     numbered = [f"{number}. {convention}." for number, convention in enumerate(conventions, 1)]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(g.verdict for g in grades).most_common())
@@ -120,7 +120,7 @@ def save_taylor_plot(path: Path, grades: Sequence[Grade]) -> None:
     """Plot the check that says most: the plainest failure, if there is one."""
     from matplotlib.figure import Figure
 
-    from jaxml.report.plot.style import label, literal, sheet
+    from jaxml.report.plot.style import label, literal, new_figure
     from jaxml.report.plot.taylor import taylor
 
     drawable = [(grade.name, check) for grade in grades for check in grade.checks if check.report.remainders]
@@ -128,7 +128,7 @@ def save_taylor_plot(path: Path, grades: Sequence[Grade]) -> None:
         print_notes(sys.stderr, [f"{path} was not written: there is no finite gradient of the right shape to draw."])
         return
     name, check = min(drawable, key=lambda pair: vagueness(pair[1].report))
-    figure = sheet(Figure)
+    figure = new_figure(Figure)
     ax = taylor(check.report, figure.subplots())
     label(ax, f"{literal(name)}: {check.report.headline}", ax.get_xlabel(), ax.get_ylabel())
     try:

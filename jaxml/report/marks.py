@@ -8,7 +8,7 @@ from typing import Any, TextIO
 from jaxml.errors import InputError
 from jaxml.grading.grade import Grade, overall
 from jaxml.grading.marking import Marks, commonest_mistakes
-from jaxml.report.checks import one_line, print_notes, print_table
+from jaxml.report.checks import one_line, print_notes, print_verdicts
 from jaxml.report.spreadsheet import write_csv
 
 MOST_MISTAKES = 8
@@ -27,7 +27,7 @@ def print_marks(file: TextIO, exercise: str, marked: Sequence[Marks]) -> None:
     if len(marked) > 1:
         header = ["name", "score", *(grade.name for grade in marked[0].grades)]
         rows = [[marks.name, str(marks.score), *(grade.verdict for grade in marks.grades)] for marks in marked]
-        print_table(file, [header, *rows])
+        print_verdicts(file, [header, *rows])
         print(file=file)
     for marks in marked:
         shown = [grade for grade in marks.grades if len(marked) == 1 or grade.verdict not in ("pass", "missing")]
@@ -36,7 +36,7 @@ def print_marks(file: TextIO, exercise: str, marked: Sequence[Marks]) -> None:
             print_notes(file, [one_line(marks.name), *(f"  {one_line(line)}" for line in lines), ""])
     if len(marked) > 1 and (mistakes := commonest_mistakes(marked)[:MOST_MISTAKES]):
         rows = [[mistake.kind, mistake.part, str(len(mistake.names))] for mistake in mistakes]
-        print_table(file, [["commonest mistakes", "part", "submissions"], *rows], left=2)
+        print_verdicts(file, [["commonest mistakes", "part", "submissions"], *rows], left=2)
         print(file=file)
     print_notes(file, [summary(exercise, marked)])
 

@@ -52,7 +52,7 @@ def step(program: Program, runs: Runs, data: Data, number: Array, clock: Clock, 
 
 
 def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None, k: Array) -> Update:
-    """Round k is one step on all the rows. With mini-batches it is a look at all the rows, then a step for each batch."""
+    """Round k is one step on all the rows or, with mini-batches, a look at all the rows and a step for each batch."""
     update = step(program, runs, data, k, clock)
     if batches is None:
         return update

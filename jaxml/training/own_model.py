@@ -48,7 +48,7 @@ def _all_that_training_uses(model: Model, params: Params, hyper: Hyper, rows: Ro
     if classes and (shape := jax.eval_shape(respond, params, rows.X).shape[1:]) != wanted:
         raise InputError(
             f"The {model.name} model gives each example {np.prod(shape, dtype=int)} outputs, but the task "
-            f"{model.task!r} on {classes} classes needs {np.prod(wanted, dtype=int)}. Change its last layer, or the task."
+            f"{model.task!r} on {classes} classes needs {classes if wanted else 1}. Change its last layer, or the task."
         )
     keys = [None, jax.random.key(0)] if model.is_random({"dropout": 1}) else [None]
     return [jax.value_and_grad(model.objective)(params, hyper, rows, rows.w.sum(), key) for key in keys]

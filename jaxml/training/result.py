@@ -205,8 +205,8 @@ class Result(_Named):
         return tuple(dict.fromkeys([*ALWAYS_SHOWN, *(name for name in self.listed if name in self.settings)]))
 
     def varying(self) -> list[str]:
-        """The settings in its table that differ between runs."""
-        return [name for name in self.shown if len(groups_by(self.settings, [name])) > 1]
+        """The settings that were swept. One that jaxml chose for each run may differ too, but is no axis."""
+        return [name for name in self.shown if name in self.listed and len(groups_by(self.settings, [name])) > 1]
 
     @property
     def selected_by(self) -> str:

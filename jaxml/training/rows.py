@@ -106,10 +106,10 @@ class HeldRows:
         """For some shares of the rows, R of the QR factorization of √w·[1, [X y] − mean]."""
 
         def fold_in(blocks: list[slice]) -> np.ndarray:
-            R: Any = np.empty((0, len(mean) + 1))
+            R = np.empty((0, len(mean) + 1))
             for block in blocks:
                 table = np.column_stack([np.ones(block.stop - block.start), self._table(block) - mean])
-                R = np.linalg.qr(np.vstack([R, table * np.sqrt(self.w[block])[:, None]]), mode="r")
+                R = triangle_of(np.vstack([R, table * np.sqrt(self.w[block])[:, None]]))
             return R
 
         with single_threaded_blas(len(self) * len(mean) > CACHED_NUMBERS):
@@ -183,6 +183,11 @@ class SparseRows(HeldRows):
         pairs = np.zeros((len(self), self.width // 2, 2), dtype)
         pairs[np.arange(self.width // 2) < counts[:, None]] = np.column_stack([self.X.indices, self.X.data])
         return HeldRows(pairs, self.y, self.w).in_blocks(block, dtype, share, shares, room)
+
+
+def triangle_of(matrix: np.ndarray) -> np.ndarray:
+    """R of the QR factorization."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -28,7 +28,7 @@ NAMED: dict[str, Callable[[Array], Any]] = {
 
 @dataclass(frozen=True)
 class Schedule:
-    """A name, or a user's function of the step. With `length`, it is laid over that many steps, however many are taken."""
+    """A name, or a user's function of the step. With `length`, it spans that many steps, however many are taken."""
 
     shape: str | Callable = "constant"
     length: int | None = None

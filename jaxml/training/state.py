@@ -67,7 +67,7 @@ class Clock(NamedTuple):
 
 class Batches(NamedTuple):
     order: Numbers  # (rounds, batches, batch size) row numbers; −1 fills an epoch's last batch
-    count: Numbers  # type: ignore[assignment]  # of the batches in an epoch
+    count: Numbers  # of the batches in an epoch
     rows: Numbers  # how many there are in all
     seed: Numbers  # None unless the model draws random numbers
 

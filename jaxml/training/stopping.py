@@ -47,7 +47,8 @@ def watch(
     done |= (clock.tolerance >= 0) & (gradient_norm <= clock.tolerance * start_norm)
     done |= (clock.patience > 0) & (k - kept.round >= clock.patience)
     now = jnp.where(blown_up, BLOWN_UP, jnp.where(done, STOPPED, RUNNING)).astype(before.status.dtype)
-    return Standing(kept, *select(running, (now, k), (before.status, before.last_round)), start_cost, start_norm)
+    now, last_round = select(running, (now, k), (before.status, before.last_round))
+    return Standing(kept, now, last_round, start_cost, start_norm)
 
 
 def judge(standing: Standing, threshold: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxml.cores import single_threaded_blas
-from jaxml.training.rows import HeldRows
+from jaxml.training.rows import HeldRows, triangle_of
 
 SAFE_CONDITION = 1e4  # a Gram matrix this well conditioned keeps 12 digits
 NEGLIGIBLE = 1e-12  # a combination of columns that cancels to this share of their size is rounding error
@@ -51,7 +51,7 @@ def root_of(rows: HeldRows, summary: Summary) -> np.ndarray:
             root[:, varies] = np.sqrt(values)[:, None] * vectors.T * scale
             return root
     # Without its first row and column, R of [1 X y] is R of the exactly centred [X y].
-    return np.linalg.qr(np.vstack(rows.triangles(summary.mean)), mode="r")[1:, 1:]
+    return triangle_of(np.vstack(rows.triangles(summary.mean)))[1:, 1:]
 
 
 def compress(summary: Summary, root: np.ndarray, targets: tuple[int, ...]) -> HeldRows:

@@ -51,7 +51,9 @@ def sweep(result: Trained, ax: Axes | None = None) -> Axes:
         ax.plot(best.learning_rate, whole.rank_by[best.index], label=label, **style.STAR)
     style.legend(ax, below=True)
     name = runs.selected_by if others else "cost J or loss" if len(curves) > 1 else "cost J"
-    note = f"After up to {runs.steps.max():,} steps of {runs.execution.optimizer}{_hidden(runs, ['learning_rate', *others])}"
+    with_rates = runs.take(np.isfinite(runs.learning_rate))
+    optimizers = ", ".join(dict.fromkeys(with_rates.settings["optimizer"]))
+    note = f"After up to {with_rates.steps.max():,} steps of {optimizers}{_hidden(runs, ['learning_rate', *others])}"
     return style.label(ax, "Where each learning rate ends", title_of(runs, "learning_rate"), name, note)
 
 
@@ -92,7 +94,7 @@ def heatmap(result: Trained, ax: Axes | None = None, *, settings: Sequence[str] 
     style.named_ticks(ax.yaxis, up.labels(), 12)
     first, second = (style.literal(runs.declared[name].noun or name.replace("_", " ")) for name in names)
     title, note = f"{first[0].upper()}{first[1:]} and {second}", "; ".join(notes) + _hidden(runs, names)
-    return style.label(ax, title, *(title_of(runs, name) for name in names), note)
+    return style.label(ax, title, title_of(runs, names[0]), title_of(runs, names[1]), note)
 
 
 def validation_curve(
@@ -103,9 +105,9 @@ def validation_curve(
     The training rows, if known, add the loss on them. For an outcome whose λ jaxml chose, it shows the ones it tried.
     """
     data = plot_data(result, X, y)
+    if setting is None and not held_out_settings(data.result) and data.penalty_trial is not None:
+        data = PlotData(data.penalty_trial)
     runs = data.result
-    if setting is None and not held_out_settings(runs) and data.penalty_trial is not None:
-        data, runs = PlotData(data.penalty_trial), data.penalty_trial
     if runs.validation_loss is None:
         raise InputError("A validation curve needs held-out rows. Pass validation=(X, y), or use cross_validate.")
     (name,) = _chosen(runs, [setting or (held_out_settings(runs) or ["l2"])[0]], 1)

@@ -50,7 +50,7 @@ def arranged(model: Model, blocks: Any) -> Any:
 
 
 def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None, precision: Any = None) -> Sums:
-    """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product, of `precision`."""
+    """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product."""
     if isinstance(blocks, Design):
         loss, slope = loss_and_slopes(model, hyper, params @ blocks.columns, blocks.rows.y, blocks.rows.w)
         if slope.size == slope.shape[-1] or slope.shape[-1] <= SLOW_PRODUCT_ROWS:
@@ -72,7 +72,7 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
 
 
-def _no_penalty(params: Params, **hyper: Any) -> float:
+def _no_penalty(params: Params, **hyper: Any) -> Any:
     return 0.0
 
 

@@ -110,11 +110,11 @@ def program_and_runs(
 
 
 def zero_state(program: Program, runs: Runs) -> Any:
-    leaves, structure = jax.tree.flatten(runs._replace(solver_state=None))
+    leaves, structure = jax.tree.flatten(runs := runs._replace(solver_state=None))
     key = describe(program.solver), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     if key not in _state_shapes:
         if len(_state_shapes) > 64:
             _state_shapes.clear()
         with full_precision():
-            _state_shapes[key] = jax.eval_shape(partial(fresh_state, program), structure.unflatten(leaves))
+            _state_shapes[key] = jax.eval_shape(partial(fresh_state, program), runs)
     return jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), _state_shapes[key])

@@ -30,8 +30,8 @@ def first_values(data: TrainingData, grid: Grid) -> np.ndarray:
     if not data.model.has_linear_scores:
         return _rounded(least * np.array([0.1, 1, 10, 100]))
     top = most * max(data.weight, len(data.rows)) * data.model.rules.curvature
-    ends = np.round(2 * np.log10([least / 3, top if data.model.is_least_squares else min(top, 300 * most)]))
-    return _rounded(10 ** (np.unique(np.linspace(*ends, MOST_VALUES).round()) / 2))
+    first, last = np.round(2 * np.log10([least / 3, top if data.model.is_least_squares else min(top, 300 * most)]))
+    return _rounded(10 ** (np.unique(np.linspace(first, last, MOST_VALUES).round()) / 2))
 
 
 def next_values(result: Result, data: TrainingData) -> np.ndarray:

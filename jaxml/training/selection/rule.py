@@ -13,15 +13,11 @@ from jaxml.models.structure import FLEXIBLE
 
 FOLDS = 5
 FEWEST_ROWS = 2 * FOLDS  # with fewer, nothing can be held out
-AMPLE_ROWS_PER_PARAMETER = (
-    200  # with as many, a fit flatters its training rows by under 1%, so no penalty can gain more
-)
+AMPLE_ROWS_PER_PARAMETER = 200  # a fit then flatters its training rows by under 1%, so no penalty can gain more
 STANDARD_ERRORS = 2.0
 LEAST_GAIN = 0.005  # as a share of the loss; a smaller gain is not worth the loss of the plain answer
 PATIENCE = 50
-SLIGHT_L2 = (
-    0.01  # for a flexible model with too few rows to hold out; it keeps the weights finite, and still learns XOR
-)
+SLIGHT_L2 = 0.01  # for a flexible model with no rows to hold out: it keeps the weights finite, and still learns XOR
 TRIAL_TOLERANCE = 1e-4  # enough to rank values of λ
 OF_ANY_FIT = ("classes", "names", "device", "class_weight", "hyper", "monitor")
 
@@ -30,7 +26,7 @@ def clearly_better(tuned: np.ndarray, plain: np.ndarray, weights: np.ndarray | N
     """Whether one fit's errors on the held-out rows are lower than another's by more than their noise.
 
     The noise is that of the row-by-row differences. A few wild errors of the plain fit would make that huge, though
-    they are the very reason to prefer the other, so it counts for no more than twice that of the tuned fit's own errors.
+    they are the very reason to prefer the other, so it counts for at most twice that of the tuned fit's own errors.
     """
     if not np.isfinite(plain).all():
         return bool(np.isfinite(tuned).all())
@@ -51,7 +47,7 @@ def are_ample(y: np.ndarray, classes: int | None, parameters: int) -> bool:
 
 
 def folds_needed(rows: int, model: Model) -> int:
-    """Of FOLDS, how many must be fitted to hold out enough rows. A network's fits are dear, so it makes do with fewer."""
+    """Of FOLDS, how many must be fitted to hold out enough rows. A network's fits are dear, so it gets fewer."""
     enough = 4000 if FLEXIBLE in model.structure else 20_000
     return int(np.clip(np.ceil(enough * FOLDS / rows), 1, FOLDS))
 

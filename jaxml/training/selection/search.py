@@ -43,6 +43,7 @@ def _searched(fit: Fit, grid: Grid, data: TrainingData) -> Result:
 
 def _passes(fit: Fit, grid: Grid, name: str, first: np.ndarray, further: Callable[[Result], np.ndarray]) -> Result:
     """Every run that was tried, in rising order of the setting."""
+    grid = replace(grid, listed=(*grid.listed, name))
     result = fit(grid.over(**{name: first}))
     for _ in range(MAX_PASSES - 1):
         if not (values := further(result)).size:
@@ -51,7 +52,6 @@ def _passes(fit: Fit, grid: Grid, name: str, first: np.ndarray, further: Callabl
             result = concatenate([result, fit(grid.over(**{name: values}))])
         except Interrupted as stop:
             raise Interrupted(concatenate(_with_unfinished([result], stop.result))) from None
-    result = replace(result, listed=(*result.listed, name))
     return result.take(np.argsort(result.settings[name], kind="stable"))
 
 

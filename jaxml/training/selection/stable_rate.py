@@ -95,7 +95,7 @@ def _hessian_times(model: Model, vector: Array, params: Params, hyper: Hyper, bl
     flat, unravel = ravel_pytree(params)
 
     def gradient(flat: Array) -> Array:
-        one_run = jax.tree.map(lambda leaf: leaf[None], (unravel(flat), hyper))
-        return ravel_pytree(Evaluator()(model, *one_run, blocks, m)[1])[0]
+        one_run, its_hyper = jax.tree.map(lambda leaf: leaf[None], (unravel(flat), hyper))
+        return ravel_pytree(Evaluator()(model, one_run, its_hyper, blocks, m)[1])[0]
 
     return jax.jvp(gradient, (flat,), (vector,))[1]

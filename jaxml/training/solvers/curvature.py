@@ -81,8 +81,8 @@ class Curvature(NamedTuple):
                 return design.T @ design
             return _between_classes(design, [cost.bends(theta, block, unit[:, None]) for unit in np.eye(cost.K)])
 
-        matrix = sum(cost.each_share(lambda blocks: sum(map(of_block, blocks))))
-        return cls(form, centre, matrix / share, diagonal.sum(axis=1) / share, share)  # type: ignore[arg-type]
+        matrix = cost.summed(of_block)
+        return cls(form, centre, matrix / share, diagonal.sum(axis=1) / share, share)
 
     def centred(self, gradient: np.ndarray) -> np.ndarray:
         centred = gradient.copy()

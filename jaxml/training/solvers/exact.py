@@ -16,7 +16,7 @@ from jaxml.notice import Notice
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import DigitsLost, RankDeficient
-from jaxml.training.rows import Rows
+from jaxml.training.rows import Rows, triangle_of
 from jaxml.training.solver import DENSE, DirectSolver, End, Point
 from jaxml.training.solvers.cholesky import Cholesky
 from jaxml.training.summary import SAFE_CONDITION, RowSpace, Summary, root_of, row_space
@@ -55,7 +55,7 @@ class Exact(DirectSolver):
         if losses is None:
             losses = _loss_sums(data.fewest_rows.on_host() if data.rows.device else data.rows.on_host(), theta)
         costs = form_cost(losses, (slopes**2).sum(axis=(1, 2)) / 2, penalties, summary.weight)
-        held = data.validation and _loss_sums(data.validation.rows.on_host(), theta) / data.validation.weight
+        held = None if data.validation is None else _mean_losses(data.validation, theta)
         theta = theta.reshape(len(theta), *data.rows.y.shape[1:], n + 1)
         for run, index in enumerate(which.tolist()):
             notices = dependence(data, space) if space is not None and penalties[index] == 0 else ()
@@ -102,7 +102,7 @@ def _solutions(gram: np.ndarray, right: np.ndarray, penalties: np.ndarray) -> np
         values, vectors = np.linalg.eigh(gram)
         if (values[0] + penalties[0]) * SAFE_CONDITION > values[-1] + penalties[0]:
             return vectors @ (vectors.T @ right / (values[None, :, None] + penalties[:, None, None]))
-    found = []
+    found: list[np.ndarray] = []
     for l2 in penalties:  # the first is the worst conditioned
         factor = Cholesky.of(gram, l2)
         if factor is None or (not found and factor.condition() > SAFE_CONDITION):
@@ -114,7 +114,7 @@ def _solutions(gram: np.ndarray, right: np.ndarray, penalties: np.ndarray) -> np
 def _by_qr(A: np.ndarray, b: np.ndarray, l2: float) -> np.ndarray:
     """argmin ‖Au − b‖² + λ‖u‖²."""
     rank = A.shape[1]
-    R = np.linalg.qr(np.block([[A, b], [np.sqrt(l2) * np.eye(rank), np.zeros((rank, b.shape[1]))]]), mode="r")
+    R = triangle_of(np.block([[A, b], [np.sqrt(l2) * np.eye(rank), np.zeros((rank, b.shape[1]))]]))
     return np.linalg.solve(R[:rank, :rank], R[:rank, rank:])
 
 
@@ -127,6 +127,10 @@ def _loss_sums_from_gram(summary: Summary, slopes: np.ndarray) -> np.ndarray | N
     images = np.tensordot(gram[:n, :n], slopes, (1, 1)).swapaxes(0, 1)
     losses = total + (slopes * (images - 2 * gram[:n, n:])).sum(axis=(1, 2))
     return losses / 2 if losses.min() > 1e-3 * total else None
+
+
+def _mean_losses(data: TrainingData, theta: np.ndarray) -> np.ndarray:
+    return _loss_sums(data.rows.on_host(), theta) / data.weight
 
 
 def _loss_sums(rows: Rows, theta: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ chain rule is then a product with X, which BLAS or SciPy takes. So a new table c
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from math import ceil
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,7 +83,10 @@ class LinearCost:
         def of_block(block: _Block) -> np.ndarray:
             return _chained(self.bends(theta, block, self._scores(direction, block)), block)
 
-        return sum(self.each_share(lambda blocks: sum(map(of_block, blocks))))  # type: ignore[return-value]
+        return self.summed(of_block)
+
+    def summed(self, of_block: Callable[[_Block], Any]) -> np.ndarray:
+        return reduce(np.add, self.each_share(lambda blocks: reduce(np.add, map(of_block, blocks))))
 
     def each_share(self, work: Callable[[list[_Block]], T]) -> list[T]:
         def in_thread(blocks: list[_Block]) -> T:

@@ -20,6 +20,7 @@ from jaxml.notice import Notice
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import DigitsLost, OutOfSteps, Separable, Stalled, Unverified
+from jaxml.training.rows import triangle_of
 from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
 from jaxml.training.solvers.curvature import MAX_ORDER, Curvature, Form, IllConditionedError, affordable, step_seconds
 from jaxml.training.solvers.exact import dependence
@@ -200,7 +201,7 @@ class Minimizer:
         """Go on in coordinates in which the columns are centred and orthonormal, without those that add nothing."""
         data, n, theta = self.data, self.data.features, here.theta
         space = row_space(data.summary, data.root)
-        self.triangle = np.linalg.qr(data.root[:, :n] @ space.basis / np.sqrt(data.weight), mode="r")
+        self.triangle = triangle_of(data.root[:, :n] @ space.basis / np.sqrt(data.weight))
         self.space, self.dependence = space.basis, dependence(data, space)
         self.basis = np.linalg.solve(self.triangle.T, space.basis.T).T
         rows = self.own_cost.rows
