@@ -61,6 +61,8 @@ def launch() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os._exit(BROKEN_PIPE)
+    except OSError as error:  # jaxml's own files have their own messages, so this is nearly always standard output
+        status = _fail(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
     process.leave(status)
 
 

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +121,27 @@ def test_init_keeps_edited_configs(command):
 
 def test_info(command):
     assert f"jaxml {jaxml.__version__}" in command("info")[1]
+
+
+def test_a_finished_run_that_has_lost_its_model_is_not_called_saved(command):
+    line = "run churn.csv --target churned --no-plots --out out --resume"
+    assert command(line)[0] == command(line)[0] == 0
+    Path("out/model.npz").write_bytes(Path("out/model.npz").read_bytes()[:99])
+    status, out, err = command(line)
+    assert (status, "Saved" in out, "model.npz" in err) == (2, False, True)
+
+
+def test_a_terminal_gets_a_labels_escape_characters_as_text(command, monkeypatch):
+    Path("churn.csv").write_text(Path("churn.csv").read_text().replace("yes", "\x1b[2Jyes"))
+    command("run churn.csv --target churned --no-plots --out out")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = command("predict out churn.csv")[1]
+    assert (r"\x1b[2Jyes" in out, "\x1b" in out) == (True, False)
+
+
+def test_a_network_too_large_is_refused_before_it_is_made(command):
+    tracemalloc.start()
+    status, _, err = command("run churn.csv --target churned --set model.hidden=[14000,14000]")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, "weights" in err, peak < 100e6) == (2, True, True)

@@ -68,5 +68,19 @@ def test_of_two_processes_one_writes_and_prints_the_answer_of_one(command, coord
             process.kill()
     assert [process.returncode for process in processes] == [0, 0]
     assert (second, [path.name for path in Path("runs").iterdir()]) == ("", ["churn"])
-    assert "runs over 2" in json.loads(first)["path"]
+    assert json.loads(first)["plan"]["mesh"] == [2, 1]
     assert json.loads(first)["best"]["theta"] == pytest.approx(json.loads(command(line)[1])["best"]["theta"], rel=1e-10)
+
+
+def test_a_notebooks_plotting_backend_does_not_cost_the_report(workspace, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "module://not_installed.backend_inline")
+    process = start("run churn.csv --target churned --out out")
+    assert (process.communicate()[1], process.returncode, Path("out/report.html").is_file()) == ("", 0, True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("line", ["info", "run churn.csv --target churned --no-plots"])
+def test_a_full_standard_output_is_one_message(workspace, line):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "jaxml", *line.split()], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n"), b"No space left" in done.stderr) == (2, 1, True)

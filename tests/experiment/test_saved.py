@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxml
+from jaxml.experiment.folder import read_summary
+from jaxml.report.terminal import summary_text
+from jaxml.training import Monitor
 
 STORED = Path(__file__).with_name("stored")
 
@@ -30,6 +34,28 @@ def test_format_1_opens():
     """stored/format-1 is a run folder of y = 1 + 2·size + 3·[roof = tile], written by the first release."""
     loaded = jaxml.load(STORED / "format-1")
     assert_allclose(loaded.predict({"size": [10, 0], "roof": ["tile", "flat"]}), [24, 1])
+
+
+def test_a_format_1_summary_can_be_printed():
+    assert "Final cost 1.44624e-30 at the exact optimum" in summary_text(read_summary(STORED / "format-1"), None)
+
+
+def test_a_run_that_format_1_left_unfinished_goes_on_from_its_checkpoint(tmp_path):
+    class Steps(Monitor):
+        def update(self, progress):
+            seen.append(progress.step)
+
+    table, seen = {"size": [1, 2, 3, 5, 8, 13], "roof": ["flat", "tile"] * 3, "y": [3, 8, 7, 14, 17, 30]}, []
+    train = {"learning_rate": [0.01, 0.02, 0.03, 0.04], "steps": 80, "optimizer": "adam", "halving": True}
+    out = shutil.copytree(STORED / "format-1-interrupted", tmp_path / "out")
+    resumed = jaxml.run(table, "y", {"train": train}, out=out, resume=True, plots=False, monitor=Steps())
+    assert seen[0] > 20
+    assert_allclose(resumed.result.history, jaxml.run(table, "y", {"train": train}, out=False).result.history)
+
+
+def test_format_2_opens():
+    """stored/format-2 has two targets, of which rent = size·(2, or 6 if roof = tile) was fitted by its logarithm."""
+    assert_allclose(jaxml.load(STORED / "format-2").predict({"size": [10], "roof": ["tile"]}), [[60, 8.90542277]])
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
