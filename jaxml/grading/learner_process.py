@@ -112,7 +112,7 @@ class PythonProgram(LearnerProcess):
     """The Python files of one folder."""
 
     def __init__(self, folder: Path, limits: Limits) -> None:
-        super().__init__([sys.executable, "-B", "-P", "-m", "jaxml.grading.runtime.worker"], folder, limits)
+        super().__init__([sys.executable, "-P", "-m", "jaxml.grading.runtime.worker"], folder, limits)
 
     def functions(self, file: Path | None) -> dict[str, bool]:
         return self._ask(file, "functions", file)

@@ -46,6 +46,7 @@ class FileRunner(Runner):
 
 
 def serve() -> None:
+    sys.dont_write_bytecode = True  # nothing is left in the learner's folder
     dialect.restore_numpy()
     sys.meta_path.insert(0, HelperModules())
     sys.path.append(str(Path.cwd()))  # last, so that a classmate's random.py hides nothing
