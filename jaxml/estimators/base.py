@@ -1,8 +1,6 @@
-"""scikit-learn's interface to `jaxml.train`, for Pipeline, GridSearchCV and the rest."""
+"""What the estimators that call `jaxml.train` share."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from typing import Any, Self
@@ -14,22 +12,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from jaxml import arrays, models
+from jaxml import arrays
 from jaxml.data import Scaling, standardize
 from jaxml.models import Model
-from jaxml.models.neural_network import rescale_output
 from jaxml.training import Fold, Result, train
 from jaxml.training.notices import DigitsLost, OutOfSteps, Separable, Stalled, Unverified
 from jaxml.training.selection import rule
 from jaxml.training.selection.folds import over_folds
 
-__all__ = ["LinearRegressor", "LogisticClassifier", "NetworkClassifier", "NetworkRegressor"]
-
 _FOR_TRAIN = frozenset(signature(train).parameters)
 _SHORT_OF_OPTIMUM = DigitsLost | OutOfSteps | Separable | Stalled | Unverified
 
 
-class _Estimator(BaseEstimator):
+class Estimator(BaseEstimator):
     """The keywords are those of `jaxml.train`. With no learning rate, the fit goes to the optimum.
 
     scikit-learn reads each estimator's keywords from its own signature, so every one spells them out.
@@ -126,156 +121,16 @@ class _Estimator(BaseEstimator):
         return self.scaling_.transform(X.toarray() if arrays.is_sparse(X) and self.scaling_.mean.any() else X)
 
 
-class _Regressor(RegressorMixin, _Estimator):
+class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         predicted = super().predict(X)
         return predicted[:, None] if self.y_is_column_ else predicted
 
 
-class _Classifier(ClassifierMixin, _Estimator):
+class Classifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         X = self._features(X)
         return self.run_.predict_proba(X)
-
-
-class _Linear(_Estimator):
-    """`coef_` and `intercept_` are in the units of X, shaped as scikit-learn's are."""
-
-    _accepts_sparse = "csr"
-
-    @property
-    def coef_(self) -> np.ndarray:
-        return self._theta()[..., 1:]
-
-    @property
-    def intercept_(self) -> Any:
-        return self._theta()[..., 0][()]
-
-    def _theta(self) -> np.ndarray:
-        theta = self.params_ if self.scaling_ is None else self.scaling_.original_units(self.params_)
-        return np.atleast_2d(theta) if isinstance(self, ClassifierMixin) or self.y_is_column_ else theta
-
-
-class LinearRegressor(_Regressor, _Linear):
-    """Least squares, for one target or several. `l2` is Ridge's alpha, or "auto".
-
-    >>> LinearRegressor().fit([[0], [1], [2]], [1, 3, 5]).coef_.round(9)
-    array([2.])
-    """
-
-    def __init__(
-        self,
-        l2: Any = 0.0,
-        *,
-        l1: float = 0.0,
-        learning_rate: Any = None,
-        optimizer: Any = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        tolerance: float | None = None,
-        standardize: bool = False,
-        random_state: Any = 0,
-        device: str = "auto",
-    ) -> None:
-        self.__dict__.update(_arguments(locals()))
-
-    def _model(self) -> Model:
-        return models.linear()
-
-
-class LogisticClassifier(_Classifier, _Linear):
-    """Logistic regression, or softmax regression for more than two classes.
-
-    `l2` is 1 / C. Its default is 1, because without a penalty separable classes have no optimum.
-    """
-
-    def __init__(
-        self,
-        l2: Any = 1.0,
-        *,
-        l1: float = 0.0,
-        class_weight: Any = None,
-        learning_rate: Any = None,
-        optimizer: Any = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        tolerance: float | None = None,
-        standardize: bool = False,
-        random_state: Any = 0,
-        device: str = "auto",
-    ) -> None:
-        self.__dict__.update(_arguments(locals()))
-
-    def _model(self) -> Model:
-        return models.logistic() if len(self.classes_) <= 2 else models.softmax()
-
-
-class _Network(_Estimator):
-    """A network standardizes its features by default, because it cannot learn from saturated units.
-
-    Unless they are stated, λ and the step at which to stop are chosen by cross-validation.
-    """
-
-    hidden: Sequence[int]
-    activation: str
-
-    def __init__(
-        self,
-        hidden: Sequence[int] = (25,),
-        *,
-        activation: str = "sigmoid",
-        l2: Any = None,
-        dropout: float = 0.0,
-        learning_rate: Any = None,
-        optimizer: Any = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        tolerance: float | None = 1e-10,
-        standardize: bool = True,
-        random_state: Any = 0,
-        device: str = "auto",
-    ) -> None:
-        self.__dict__.update(_arguments(locals()))
-
-
-class NetworkClassifier(_Classifier, _Network):
-    """The course's network, with a sigmoid output for each class."""
-
-    def __init__(
-        self,
-        hidden: Sequence[int] = (25,),
-        *,
-        activation: str = "sigmoid",
-        l2: Any = None,
-        dropout: float = 0.0,
-        class_weight: Any = None,
-        learning_rate: Any = None,
-        optimizer: Any = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        tolerance: float | None = 1e-10,
-        standardize: bool = True,
-        random_state: Any = 0,
-        device: str = "auto",
-    ) -> None:
-        self.__dict__.update(_arguments(locals()))
-
-    def _model(self) -> Model:
-        return models.network(self.hidden, self.activation)
-
-
-class NetworkRegressor(_Regressor, _Network):
-    """A network with a linear output for each target. `standardize` scales those too, so `l2` has no units."""
-
-    def _model(self) -> Model:
-        return models.network(self.hidden, self.activation, "linear")
-
-    def _train(self, X: Any, y: np.ndarray, weights: Any, settings: dict[str, Any]) -> Result:
-        if not self.standardize:
-            return super()._train(X, y, weights, settings)
-        scaled, scaling = standardize(y.reshape(len(y), -1), weights=weights)
-        result = super()._train(X, scaled, weights, settings)
-        return replace(result, params=rescale_output(result.params, scaling.mean, scaling.std))
 
 
 def _folds(model: Model, X: Any, y: np.ndarray, weights: Any) -> list[Fold]:
@@ -299,6 +154,6 @@ def _are_ample(model: Model, X: Any, y: np.ndarray, classes: np.ndarray | None) 
     return rule.are_ample(y if classes is None else np.searchsorted(classes, y), count, parameters)
 
 
-def _arguments(local_names: dict[str, Any]) -> dict[str, Any]:
+def arguments_of(local_names: dict[str, Any]) -> dict[str, Any]:
     """A constructor's arguments, which scikit-learn wants stored untouched under their own names."""
     return {name: value for name, value in local_names.items() if name != "self"}
