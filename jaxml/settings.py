@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from jaxml.arrays import as_numbers
+from jaxml.errors import InputError, suggestion
+
 ALLOWED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a number": np.isfinite,
     "a positive number": lambda values: values > 0,
     "zero or a positive number": lambda values: values >= 0,
     "at least 0 and below 1": lambda values: (values >= 0) & (values < 1),
     "a whole number from 0 to 2³²": lambda values: (values >= 0) & (values <= 2**32) & (values % 1 == 0),
+    "a positive whole number, or a share between 0 and 1": lambda values: (values > 0) & (values.clip(1) % 1 == 0),
+    "0 for a model that has no such penalty": lambda values: values == 0,
 }
 
 
@@ -33,6 +38,10 @@ class Setting:
     wanted:   what a traced value must be: one of the keys of ALLOWED.
     section:  where a config has it.
     symbol:   what the course calls it, if anything, for a figure's legend.
+    counts:   the whole numbers that a traced value may be, in place of `wanted`.
+    shown:    whether a table of runs has it even if it was not swept.
+    choices:  the words that it may be, if it is one of a few.
+    accepts:  the type of a value in a config, if it is not traced.
     """
 
     name: str
@@ -44,6 +53,26 @@ class Setting:
     section: str = "train"
     symbol: str = ""
     noun: str = ""
+    counts: range | None = None
+    shown: bool = False
+    choices: tuple[str, ...] = ()
+    accepts: Any = None
+
+    def checked(self, value: Any) -> Any:
+        """The value, once it is known to be among the choices, or the number or numbers to be as wanted."""
+        if self.choices:
+            if not isinstance(value, str) or value not in self.choices:
+                raise InputError(f"Unknown {self.name} {value!r}. {suggestion(str(value), self.choices)}")
+            return value
+        values = np.atleast_1d(as_numbers(value, self.name))
+        with np.errstate(invalid="ignore"):
+            wanted, fits = self.wanted, np.isfinite(values) & ALLOWED[self.wanted](values)
+        if self.counts:
+            wanted = f"a whole number from {self.counts[0]} to {self.counts[-1]:,}"
+            fits = np.isin(values, self.counts)
+        if not fits.all():
+            raise InputError(f"Each {self.name} must be {wanted}, but one is {values[~fits][0]:g}.")
+        return value
 
     @property
     def title(self) -> str:
@@ -58,6 +87,13 @@ class Setting:
 def fraction(name: str, default: float, **declared: Any) -> Setting:
     """A traced setting from 0 up to, but not including, 1."""
     return Setting(name, default, wanted="at least 0 and below 1", **declared)
+
+
+def one_of(name: str, *choices: str) -> Setting:
+    """A model's setting that is one of a few words, by default the first."""
+    return Setting(
+        name, choices[0], traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model", choices=choices, accepts=str
+    )
 
 
 def strength(name: str, default: float = 0.0, **declared: Any) -> Setting:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,11 +18,9 @@ from jaxml.models import calls, parts
 from jaxml.models.parts import Hyper, Params
 from jaxml.models.penalty import L2, half_sum_of_squares
 from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, QUADRATIC, declared_by
-from jaxml.models.tasks import TASKS, Task, TaskName, likeliest
+from jaxml.models.tasks import OF_ANY_MODEL, TASKS, Task, TaskName
 from jaxml.precision import full_precision
 from jaxml.settings import ChosenBy, Setting
-
-_PARTS = ("loss", "scores", "penalty", "response", "by_hand")
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,11 +65,13 @@ class Model:
     solver: str | None = None
     name: str = "custom"
     declared: tuple[Setting, ...] = ()  # entries of `hyper` that have limits or a symbol
+    candidates: Callable[..., dict[str, np.ndarray]] | None = field(default=None, init=False)  # see DirectModel
     traced_as: str | None = field(default=None, init=False)  # set by `pinned`
+    parts: ClassVar[tuple[str, ...]] = ("loss", "scores", "penalty", "response", "by_hand")
 
     def __post_init__(self) -> None:
-        if self.task not in TASKS:
-            raise InputError(f"Unknown task {self.task!r}. {suggestion(str(self.task), TASKS)}")
+        if self.task not in OF_ANY_MODEL:
+            raise InputError(f"Unknown task {self.task!r}. {suggestion(str(self.task), OF_ANY_MODEL)}")
         if self.response is None:
             object.__setattr__(self, "response", self.rules.response)
         for name in self.hyper:
@@ -180,29 +180,35 @@ class Model:
 
     def predict(self, params: Params, X: Any) -> Any:
         """Predicted values, or encoded labels: 1 where P(y = 1) ≥ 0.5, or the number of the likeliest class."""
-        answers = self.answers(params, X)
-        return likeliest(answers) if self.rules.has_classes else answers
+        return self.rules.decide(self.answers(params, X), self.rules.threshold)
 
     def predict_proba(self, params: Params, X: Any) -> Any:
         """(m, K) probabilities, a column for each class; K is 2 for a binary model."""
-        if not self.rules.has_classes:
-            raise InputError(f"The {self.name} model predicts numbers, not classes. Use predict.")
+        self.require_probabilities()
         return self.answers(params, X)
 
+    def require_probabilities(self) -> None:
+        if not self.rules.has_probabilities:
+            raise InputError(f"The {self.name} model {self.rules.gives}. Use predict.")
+
     def answers(self, params: Params, X: Any) -> Any:
-        """Predicted values for a regression, and (m, K) probabilities for a classifier."""
+        """Predicted values for a regression, (m, K) probabilities for a classifier, or what its task describes."""
         return calls.answers(self, params, X)
+
+    def held_out_errors(self, params: Params, X: Any, y: np.ndarray) -> np.ndarray:
+        """For each row, what the held-out loss is the mean of. The arrays must be known to fit."""
+        return calls.losses(self, params, X, y)
 
     # For the compiler
 
     @cached_property
     def is_built_in(self) -> bool:
-        return all(is_ours(part) for name in _PARTS if (part := getattr(self, name)) is not None)
+        return all(is_ours(part) for name in self.parts if (part := getattr(self, name)) is not None)
 
     @cached_property
     def description(self) -> str:
         assert self.is_built_in or self.traced_as, "a model of one's own is pinned before it is compiled"
-        return self.traced_as or describe([self.task, *(getattr(self, name) for name in _PARTS)])
+        return self.traced_as or describe([self.task, *(getattr(self, name) for name in self.parts)])
 
     def pinned(self, uses: Callable, *args: Any) -> "Model":
         """A copy that the compiler knows by what uses(model, *args) computes now, if any part is a user's own."""
@@ -214,14 +220,19 @@ class Model:
         )
         return copy
 
+    @property
+    def offered(self) -> list[str]:
+        """The keywords that its functions may take."""
+        return list(self.hyper)
+
     @cached_property
     def _keywords(self) -> dict[str, tuple[str, ...]]:
         def taken_by(name: str) -> tuple[str, ...]:
-            offered = [*self.hyper, "key"] if name == "scores" else list(self.hyper)
+            offered = [*self.offered, "key"] if name == "scores" else self.offered
             if not offered or getattr(self, name) is None:
                 return ()
             parameters = inspect.signature(getattr(self, name)).parameters
             takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
             return tuple(each for each in offered if each in parameters or (takes_any and each != "key"))
 
-        return {name: taken_by(name) for name in _PARTS}
+        return {name: taken_by(name) for name in self.parts}

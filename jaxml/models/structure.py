@@ -16,7 +16,9 @@ SMOOTH = "smooth"  # the loss has two continuous derivatives
 LOG_LOSS = "log loss"  # the loss is −log P(y), so it falls for ever on classes that can be separated
 FLEXIBLE = "flexible"  # the scores can fit any rows, as a network's can, so the lowest cost is no answer to aim for
 CONVEX = "convex"  # J has no local minimum but the optimum; a model says so with convex=True
-WORDS = (LINEAR, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS)
+COSTLY = "costly"  # a fit's time grows faster than its rows, so jaxml's own trials hold out few folds
+DIRECT = "direct"  # J is a formula of the model's own, which only the solver that it names can minimize
+WORDS = (LINEAR, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS, COSTLY)
 
 
 def declares(*words: str) -> Callable[[Function], Function]:

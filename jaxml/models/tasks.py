@@ -1,7 +1,7 @@
-"""The three tasks. Each knows what its y holds, and how scores become a response and a response a prediction."""
+"""The tasks. Each knows what its y holds, and how scores become a response and a response a prediction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,12 @@ from jax import Array, lax, nn
 
 from jaxml.models.parts import identity
 
-TaskName = Literal["regression", "binary", "multiclass"]
+TaskName = Literal["regression", "binary", "multiclass", "margin", "clustering", "projection", "anomaly", "ratings"]
+OF_ANY_MODEL = (
+    "regression",
+    "binary",
+    "multiclass",
+)  # the rest are those of the models that have a solver of their own
 
 
 def sigmoid(z: Array) -> Array:
@@ -39,25 +44,62 @@ def log_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(probabilities[np.arange(len(y)), y.astype(int)], np.finfo(float).eps))
 
 
+def mistakes(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """1 for each row whose highest score, or probability, is not that of its class."""
+    return (likeliest(scores - scores[:, :1], 0) != y).astype(float)
+
+
 @dataclass(frozen=True)
 class Task:
-    """
-    response:     the default way from scores to a predicted value or to probabilities.
+    """A model's answers are what it gives for some rows, before anything is decided.
+
+    gives:        what they are, for a message.
+    decide:       (answers, threshold) → predictions.
     errors:       (answers, y) → a number for each row, by which models with different losses can be compared.
+    response:     the default way from scores to a predicted value or to probabilities.
+    needs_y:      whether the cost depends on y. If not, y may be left out.
     has_classes:  whether y holds labels, which reach the loss as the class numbers 0 … K−1.
     one_score:    whether one score a row serves two classes. Otherwise there is a score for each class or target.
     curvature:    of its usual loss at the start.
     """
 
-    response: Callable[[Array], Array]
-    errors: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    has_classes: bool
-    one_score: bool
-    curvature: float
+    gives: str = "predicts numbers, not classes"
+    decide: Callable[[np.ndarray, float], np.ndarray] = lambda answers, threshold: answers
+    errors: Callable[[np.ndarray, np.ndarray], np.ndarray] = squared_errors
+    response: Callable[[Array], Array] = identity
+    needs_y: bool = True
+    has_classes: bool = False
+    has_probabilities: bool = False
+    one_score: bool = False
+    threshold: float = 0.5
+    curvature: float = 1
 
 
+_BY_PROBABILITIES = Task(
+    "gives probabilities", likeliest, log_losses, softmax, has_classes=True, has_probabilities=True, curvature=0.25
+)
 TASKS: dict[str, Task] = {
-    "regression": Task(identity, squared_errors, has_classes=False, one_score=False, curvature=1),
-    "binary": Task(sigmoid, log_losses, has_classes=True, one_score=True, curvature=0.25),
-    "multiclass": Task(softmax, log_losses, has_classes=True, one_score=False, curvature=0.25),
+    "regression": Task(),
+    "binary": replace(_BY_PROBABILITIES, response=sigmoid, one_score=True),
+    "multiclass": _BY_PROBABILITIES,
+    # The answers are (m, K) scores; for two classes, −f and f.
+    "margin": Task("gives scores, which are not probabilities", likeliest, mistakes, has_classes=True, threshold=0),
+    # The answers are (m, K) squared distances to the centroids.
+    "clustering": Task(
+        "gives distances, not probabilities",
+        decide=lambda distances, threshold: distances.argmin(axis=1),
+        errors=lambda distances, y: distances.min(axis=1),
+        needs_y=False,
+    ),
+    # The answers are (m, k) coordinates.
+    "projection": Task(needs_y=False),
+    # The answers are log p − log ε.
+    "anomaly": Task(
+        "gives densities, not probabilities",
+        decide=lambda answers, threshold: (answers < threshold).astype(int),
+        needs_y=False,
+        threshold=0,
+    ),
+    # X holds (user, item) pairs, and the answers are predicted ratings.
+    "ratings": Task(),
 }

@@ -28,6 +28,7 @@ def average_folds(results: Sequence[Result]) -> Result:
         fold_losses=np.column_stack([result.validation_loss for result in results]),  # type: ignore[misc]
         fold_params=[result.params for result in results],
         params=None,
+        details=None,
         params_history=None,
         notices=(),
     )
@@ -71,6 +72,13 @@ def side_by_side(results: Sequence[Result]) -> Result:
 def each_of(values: Sequence[Any]) -> np.ndarray:
     """An array with one entry for each value, even if the values are lists or arrays."""
     return np.fromiter(values, object, len(values))
+
+
+def one_for_each_run(params: Sequence[Any]) -> Any:
+    """Some runs' parameters with a leading axis of runs, or as an array of each one's own if their shapes differ."""
+    if len({tuple(map(np.shape, jax.tree.leaves(each))) for each in params}) > 1:
+        return each_of(params)
+    return jax.tree.map(lambda *leaves: np.array(leaves), *params)
 
 
 def _setting(results: Sequence[Result], name: str) -> np.ndarray:

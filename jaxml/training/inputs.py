@@ -13,11 +13,12 @@ from jaxml import arrays
 from jaxml.errors import InputError
 from jaxml.models import Model
 from jaxml.models.params import as_params, shapes
-from jaxml.models.parts import Params
+from jaxml.models.parts import Hyper, Params
+from jaxml.models.structure import DIRECT
 from jaxml.training import backend, own_model
 from jaxml.training.class_weight import class_factors, weighted
 from jaxml.training.options import Options
-from jaxml.training.rows import HeldRows, SparseRows
+from jaxml.training.rows import HeldRows, Rows, SparseRows
 from jaxml.training.solver import DENSE, ON_HOST
 from jaxml.training.summary import Summary, compress, root_of
 
@@ -42,6 +43,22 @@ class TrainingData:
         """The model as it computes now. A user's own is traced, and checked against what training assumes of it."""
         classes = None if self.classes is None else len(self.classes)
         return own_model.pinned(self.given_model, lambda: self.first_start, self.rows, classes)
+
+    def in_float64(self) -> Rows:
+        """The rows on the host, once every number in them is known to be finite."""
+        X, y, w = self.rows.on_host()
+        X = X.astype(np.float64, copy=False)
+        numbers = X.data if self.is_sparse else X
+        if not np.isfinite(np.einsum("i,i", flat := numbers.ravel("K"), flat)):
+            self.refuse_numbers()
+        return Rows(X, y.astype(np.float64, copy=False), w)
+
+    def held_out_loss(self, params: Params, hyper: Hyper) -> float | None:
+        """The mean error of some parameters on the validation rows, if there are any."""
+        if self.validation is None:
+            return None
+        X, y, w = self.validation.rows.on_host()
+        return float(w @ self.given_model.with_hyper(hyper).held_out_errors(params, X, y) / w.sum())
 
     @property
     def features(self) -> int:
@@ -156,7 +173,8 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
     rows = rows if factors is None else weighted(rows, factors)
     if validation is not None:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-            raise InputError("validation must be the tuple (X, y) or (X, y, weights).")
+            none = "" if model.rules.needs_y else " Its y may be None."
+            raise InputError(f"validation must be the tuple (X, y) or (X, y, weights).{none}")
         X_held, y_held, weights_held = (*validation, None)[:3]
         held = _checked(model, arrays.in_order(X_held, columns, "validation X"), y_held, weights_held, "validation ")
         if held.X.shape[1:] != rows.X.shape[1:] or type(held) is not type(rows) is SparseRows:
@@ -168,7 +186,7 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
         held_out = TrainingData(model, held, None, classes, options, columns, "validation ")
         if held.device is None and not np.isfinite(held.X.sum()):
             held_out.refuse_numbers()
-    if options.names is None and columns is None and _starts_with_ones(rows):
+    if options.names is None and columns is None and DIRECT not in model.structure and _starts_with_ones(rows):
         warnings.warn(f"The first column of X is all ones. {arrays.ONES_ADVICE}", stacklevel=3)
     return TrainingData(model, rows, held_out, classes, options, columns)
 
@@ -184,16 +202,22 @@ def _starts_with_ones(rows: HeldRows) -> bool:
 
 
 def _checked(model: Model, X: Any, y: Any, weights: Any, whose: str) -> HeldRows:
+    is_direct = DIRECT in model.structure
+    if y is None and model.rules.needs_y:
+        raise InputError(f"The {model.name} model needs {whose}y, with a value or a label for each row of X.")
+
     def targets(y: Any, rows: int) -> np.ndarray:
+        if y is None:
+            return np.zeros(rows)
         y = np.asarray(y) if model.rules.has_classes else arrays.as_numbers(y, f"{whose}y")
-        y = arrays.one_per_row(y, rows, f"{whose}y", several=not model.rules.has_classes)
+        y = arrays.one_per_row(y, rows, f"{whose}y", several=not (model.rules.has_classes or is_direct))
         if y.dtype.kind == "f":
             arrays.require_finite(y, f"{whose}y")
         return y
 
-    if (kept := backend.kept_on_device(X, y, weights, targets, f"{whose}X")) is not None:
+    if not is_direct and (kept := backend.kept_on_device(X, y, weights, targets, f"{whose}X")) is not None:
         return kept
-    X = arrays.as_examples(X, model.has_linear_scores, f"{whose}X")
+    X = arrays.as_examples(X, model.has_linear_scores or (is_direct and not arrays.is_sparse(X)), f"{whose}X")
     y, holder = targets(y, X.shape[0]), SparseRows if arrays.is_sparse(X) else HeldRows
     w = arrays.as_weights(weights, len(y)).astype(np.float64, copy=False)
     if weights is None or w.all():

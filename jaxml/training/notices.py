@@ -115,3 +115,34 @@ class WidenedToFloat64(Notice):
             f"Training used float64, because float32 has too few digits for {listed(self.columns)}, whose changes are "
             "tiny beside its size. Subtract a typical value from it to train in float32."
         )
+
+
+@dataclass(frozen=True)
+class GapRemains(Notice):
+    gap: float
+
+    def __str__(self) -> str:
+        return (
+            f"The SVM is not shown to be at its optimum: its duality gap is {self.gap:g} of its cost. "
+            "Standardize the features, lower C, or raise steps if you have set them."
+        )
+
+
+@dataclass(frozen=True)
+class EmptyClusters(Notice):
+    empty: int
+    clusters: int
+
+    def __str__(self) -> str:
+        return (
+            f"The rows hold only {counted(self.clusters - self.empty, 'distinct point')}, so that leaves "
+            f"{self.empty:,} of the {self.clusters:,} clusters empty. Lower clusters."
+        )
+
+
+@dataclass(frozen=True)
+class ConstantFeatures(Notice):
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"The normal training rows have just one value of {listed(self.columns)}, so any other is an anomaly."

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxml.errors import InputError, NoBestRunError, counted
 from jaxml.models import Model
+from jaxml.models.direct_model import NO_L2
 from jaxml.models.parts import Params, identity
 from jaxml.notice import Notice
 from jaxml.settings import ChosenBy, Setting, groups_by, undecidable
@@ -17,7 +18,8 @@ from jaxml.text_table import TextTable
 from jaxml.training.notices import Separable
 
 HISTORIES = ("history", "validation_history", "params_history")
-PER_RUN = ("settings", "status", "steps", "cost", "params", "validation_loss", "fold_losses", "fold_params", *HISTORIES)
+_OF_FOLDS = ("fold_losses", "fold_params")
+PER_RUN = ("settings", "status", "steps", "cost", "params", "details", "validation_loss", *_OF_FOLDS, *HISTORIES)
 ALWAYS_SHOWN = ("learning_rate", "l2", "seed")
 ROWS_SHOWN = 24
 
@@ -76,6 +78,7 @@ class Run(_Named):
     steps: int
     cost: float
     params: Params
+    details: Mapping[str, Any] | None
     validation_loss: float | None
     fold_losses: np.ndarray | None
     fold_params: Params
@@ -122,6 +125,7 @@ class Result(_Named):
     steps:              the updates behind `params`; for a diverged run, the step at which it was stopped.
     cost:               J at `params`.
     params:             with a leading axis of runs; or, if their shapes differ, an array that holds each run's own.
+    details:            a dict for each run with what else its solver found, such as an SVM's duality gap; or None.
     history:            (runs, points): J after each of `history_steps` updates. Once a run has stopped, it repeats
                         the last cost if the run converged, and is NaN if not.
     validation_loss:    the mean loss on held-out rows, with no penalty; `validation_history` has it at each point.
@@ -152,6 +156,7 @@ class Result(_Named):
     notices: tuple[Notice, ...] = ()
     to_features: Callable[[Any], Any] = identity  # from the rows that a run is asked to predict for, to X
     origins: np.ndarray | None = None
+    details: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.status)
@@ -202,7 +207,9 @@ class Result(_Named):
 
     @property
     def shown(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*ALWAYS_SHOWN, *(name for name in self.listed if name in self.settings)]))
+        usual = [name for name in ALWAYS_SHOWN if self.declared.get(name) is not NO_L2]
+        own = [name for name, setting in self.declared.items() if setting.shown]
+        return tuple(dict.fromkeys([*usual, *own, *(name for name in self.listed if name in self.settings)]))
 
     def varying(self) -> list[str]:
         """The settings that were swept. One that jaxml chose for each run may differ too, but is no axis."""

@@ -14,7 +14,7 @@ import numpy as np
 from jaxml.arrays import as_numbers
 from jaxml.errors import InputError
 from jaxml.models import Model
-from jaxml.settings import ALLOWED, ChosenBy, Setting
+from jaxml.settings import ChosenBy, Setting
 from jaxml.training import solvers
 from jaxml.training.grid import AUTO, OPTIMIZER, PATIENCE, SEED, STEPS, TOLERANCE, UNTRACED, Grid, require_few_enough
 from jaxml.training.inputs import TrainingData
@@ -43,9 +43,20 @@ def grids_for(data: TrainingData, asked: Mapping[str, Any]) -> list[Grid]:
     """The grids that some stated settings make on this data."""
     if data.validation is None and "patience" in asked:
         raise InputError("patience watches the validation loss, so it needs validation data.")
-    if data.validation is None and isinstance(asked.get("l2"), str) and asked["l2"] == AUTO:
-        raise InputError("Only held-out rows can choose l2. Pass validation=(X, y), or use cross_validate.")
-    return grids_of(data.given_model, asked, data.job, data.options.halving)
+    model, left = data.given_model, [name for name, value in asked.items() if isinstance(value, str) and value == AUTO]
+    offered = candidates_for(model, *data.rows.on_host()) if left and model.candidates else {}
+    for name in (name for name in left if data.validation is None and name in ("l2", *offered)):
+        raise InputError(f"Only held-out rows can choose {name}. Pass validation=(X, y), or use cross_validate.")
+    asked = {**asked, **{name: offered[name] for name in left if name in offered}}
+    grids = grids_of(model, asked, data.job, data.options.halving)
+    grids[0].solver.require_room(model, len(data.rows), data.features)
+    return grids
+
+
+def candidates_for(model: Model, X: Any, y: np.ndarray, w: np.ndarray) -> dict[str, np.ndarray]:
+    """What a model offers for "auto", to three digits, so that the value that is printed is the one that was used."""
+    offered = model.part("candidates", {}, X, y, w)
+    return {name: np.array([float(f"{value:.3g}") for value in values]) for name, values in offered.items()}
 
 
 def grids_of(model: Model, asked: Mapping[str, Any], job: frozenset[str], halving: bool) -> list[Grid]:
@@ -62,7 +73,7 @@ def grids_of(model: Model, asked: Mapping[str, Any], job: frozenset[str], halvin
         name: value for name, value in asked.items() if name not in {*own, *(s.name for s in OF_EVERY_SOLVER)}
     }
     chosen = [solvers.choose(each, model, job, of_solvers) for each in _each(asked, OPTIMIZER)]
-    solvers.require_taken(chosen, of_solvers, [*own, *(setting.name for setting in OF_EVERY_SOLVER)])
+    solvers.require_taken(chosen, model, of_solvers, [*own, *(setting.name for setting in OF_EVERY_SOLVER)])
 
     grids = []
     for solver in solvers.named_apart(chosen):
@@ -116,10 +127,7 @@ def _axis(values: Any, setting: Setting) -> Any:
     axis = np.atleast_1d(as_numbers(values, name)).astype(np.float64)
     if axis.ndim > 1 or axis.size == 0:
         raise InputError(f"{name} must be a number or a flat list of at least one, but has shape {axis.shape}.")
-    with np.errstate(invalid="ignore"):
-        if (bad := axis[~(np.isfinite(axis) & ALLOWED[setting.wanted](axis))]).size:
-            raise InputError(f"Each {name} must be {setting.wanted}, but one is {bad[0]:g}.")
-    return axis
+    return setting.checked(axis).astype(np.int64 if setting.counts else np.float64)
 
 
 def _whole(value: Any, name: str, least: int) -> Any:

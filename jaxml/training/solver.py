@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -73,6 +73,9 @@ class Solver:
     def default_steps(self, model: Model) -> int:
         return 1000
 
+    def require_room(self, model: Model, rows: int, features: int) -> None:
+        """Refuse a table that is past the solver's limits."""
+
     def takes(self, name: str) -> bool:
         return any(setting.name == name for setting in self.settings)
 
@@ -123,6 +126,7 @@ class Point(NamedTuple):
 class End(NamedTuple):
     at_optimum: bool
     notices: tuple[Notice, ...] = ()
+    details: Mapping[str, Any] | None = None  # what else the solver found, such as an SVM's duality gap
 
 
 class DirectSolver(Solver):

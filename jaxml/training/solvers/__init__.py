@@ -8,16 +8,22 @@ import numpy as np
 
 from jaxml.errors import InputError, suggestion
 from jaxml.models import Model
-from jaxml.models.structure import CONVEX, LINEAR, QUADRATIC, RIDGE, SMOOTH
+from jaxml.models.structure import CONVEX, DIRECT, LINEAR, QUADRATIC, RIDGE, SMOOTH
 from jaxml.settings import Setting
 from jaxml.training.loop import GradientDescent
 from jaxml.training.solver import DENSE, DETERMINISTIC, ON_HOST, TO_THE_END, Solver
 from jaxml.training.solvers import from_optax, proximal
+from jaxml.training.solvers.als import AlternatingLeastSquares
+from jaxml.training.solvers.eigenvectors import Eigenvectors
 from jaxml.training.solvers.exact import Exact
+from jaxml.training.solvers.gaussian import GaussianMoments
+from jaxml.training.solvers.kmeans import Lloyd
 from jaxml.training.solvers.lbfgs import LBFGS
 from jaxml.training.solvers.newton import Newton
+from jaxml.training.solvers.svm import Dual
 
 SOLVERS: list[Solver] = [Exact(), Newton(), LBFGS(), GradientDescent(), *from_optax.SOLVERS, *proximal.SOLVERS]
+SOLVERS += [Dual(), Lloyd(), Eigenvectors(), GaussianMoments(), AlternatingLeastSquares()]  # each for one model
 
 _NEEDS = {
     QUADRATIC: "is for least squares: only linear regression has an exact solve",
@@ -39,12 +45,14 @@ def declared_settings() -> dict[str, Setting]:
 
 def choose(wanted: Any, model: Model, job: frozenset[str], stated: Mapping[str, Any]) -> Solver:
     """`wanted` is a name, a user's optax optimizer, or None. `job` has the words that are true of the model and job."""
+    if DIRECT in model.structure and wanted not in (None, model.solver):
+        raise InputError(f"The {model.name} model has its own optimizer, {model.solver}. Leave optimizer out.")
     if callable(wanted) or hasattr(wanted, "update"):
         return from_optax.own(wanted, stated)
-    names = dict.fromkeys(solver.name for solver in SOLVERS)
+    names = dict.fromkeys(solver.name for solver in _open_to(model))
     if wanted is not None and not (isinstance(wanted, str) and wanted in names):
         raise InputError(f"Unknown optimizer {wanted!r}. {suggestion(str(wanted), names)}")
-    candidates = [solver for solver in SOLVERS if wanted in (None, solver.name)]
+    candidates = [solver for solver in _open_to(model) if wanted in (None, solver.name)]
     if wanted is None:
         preferred = model.solver or (None if DETERMINISTIC in job or "learning_rate" in stated else "adam")
         candidates.sort(key=lambda solver: solver.name != preferred)
@@ -53,12 +61,19 @@ def choose(wanted: Any, model: Model, job: frozenset[str], stated: Mapping[str, 
     best = candidates[0]
     for word in (word for word in _NEEDS if word in best.needs - job):
         who = f"The {best.name} optimizer" + ("" if wanted else f", which {' and '.join(needed)} calls for,")
-        others = " or ".join(dict.fromkeys(s.name for s in SOLVERS if s.needs <= job and s.seeks_optimum)) or "adam"
-        raise InputError(f"{who} {_NEEDS[word]}. Here the {model.name} model can use {others}.")
+        others = dict.fromkeys(s.name for s in _open_to(model) if s.needs <= job and s.seeks_optimum)
+        advice = f" Here the {model.name} model can use {' or '.join(others) or 'adam'}."
+        raise InputError(f"{who} {_NEEDS[word]}.{'' if DIRECT in job else advice}")
     return best
 
 
-def require_taken(chosen: Sequence[Solver], stated: Mapping[str, Any], others: Sequence[str]) -> None:
+def _open_to(model: Model) -> list[Solver]:
+    if DIRECT in model.structure:
+        return [solver for solver in SOLVERS if solver.name == model.solver]
+    return [solver for solver in SOLVERS if DIRECT not in solver.needs]
+
+
+def require_taken(chosen: Sequence[Solver], model: Model, stated: Mapping[str, Any], others: Sequence[str]) -> None:
     """A setting must apply to some of the runs. A penalty, which is part of the cost, must apply to all."""
     known = declared_settings()
     for name in _in_effect(stated):
@@ -73,10 +88,9 @@ def require_taken(chosen: Sequence[Solver], stated: Mapping[str, Any], others: S
                 f"This optax optimizer already holds its settings. To set or sweep {name}, pass the function that "
                 "makes it, such as optimizer=optax.adamw."
             )
-        takers = ", ".join(dict.fromkeys(solver.name for solver in SOLVERS if solver.takes(name)))
-        raise InputError(
-            f"The {lacking[0].name} optimizer takes no {name.replace('_r', ' r')}. Leave it out, or choose {takers}."
-        )
+        takers = ", ".join(dict.fromkeys(solver.name for solver in _open_to(model) if solver.takes(name)))
+        advice = f"Leave it out, or choose {takers}" if takers else "Leave it out"
+        raise InputError(f"The {lacking[0].name} optimizer takes no {name.replace('_r', ' r')}. {advice}.")
 
 
 def named_apart(chosen: Sequence[Solver]) -> list[Solver]:

@@ -1,0 +1,126 @@
+"""PCA's solver: the components are the top eigenvectors of the covariance matrix Σ = (1/m)·Σ(x − μ)(x − μ)ᵀ.
+
+The smaller of XᵀX and XXᵀ is decomposed. A few components of a large table come from Lanczos steps, which form
+neither. Where a kept variance is so small that squaring X has left it few digits, X itself is decomposed.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxml.errors import InputError, counted
+from jaxml.models import Model
+from jaxml.models.structure import DIRECT
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+
+MAX_SIDE = 20_000  # of the smaller of the rows and the features
+LEAST_VARIANCE = 1e-8  # as a share of the largest; one below this has under eight digits left
+LARGE_SIDE, LANCZOS_SHARE = 500, 0.5
+
+
+class Spectrum(NamedTuple):
+    mean: np.ndarray
+    total: float  # the variance, summed over the features
+    variances: np.ndarray  # along the directions, the largest first; there may be more of these
+    directions: np.ndarray
+
+
+@dataclass(frozen=True)
+class Eigenvectors(DirectSolver):
+    name = "eigenvectors"
+    path = "eigenvectors of the covariance"
+    needs = frozenset({DIRECT, ON_HOST})
+
+    def require_room(self, model: Model, rows: int, features: int) -> None:
+        if min(rows, features) > MAX_SIDE:
+            raise InputError(f"PCA takes up to {MAX_SIDE:,} rows or as many features, not {rows:,} × {features:,}.")
+
+    def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
+        """One decomposition serves every run. Each direction's sign makes its largest entry positive."""
+        wanted, m, n = grid.values()["components"], len(data.rows), data.features
+        if wanted.max() > min(m, n):
+            raise InputError(
+                f"There are at most {min(m, n):,} components in {counted(m, 'sample')} of {n:,} feature(s), "
+                f"not {wanted.max():g}. Lower components."
+            )
+        mean, total, variances, directions = _spectrum(data, wanted)
+        sizes = np.abs(directions)
+        largest = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)  # a tie goes to the first
+        directions = directions * np.sign(directions[np.arange(len(largest)), largest])[:, None]
+        for run, k in enumerate(_counts(wanted, variances, total)):
+            params = {"mean": mean, "components": directions[:k]}
+            cost = variances[k:].sum() if len(variances) == min(m, n) else max(total - variances[:k].sum(), 0)
+            yield run, Point(params, cost, data.held_out_loss(params, {}))
+            yield run, End(True, details={"variances": variances, "total_variance": total})
+
+
+def _counts(wanted: np.ndarray, variances: np.ndarray, total: float) -> np.ndarray:
+    """For a share, the fewest components that keep it."""
+    enough = np.searchsorted(variances.cumsum(), wanted * total * (1 - 1e-12)) + 1
+    return np.where(wanted < 1, enough.clip(max=len(variances)), wanted).astype(int)
+
+
+def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
+    m, n = len(data.rows), data.features
+    count = min(m, n) if wanted.min() < 1 else int(wanted.max())
+    is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
+    found = _by_lanczos(*_centred(data), count) if is_few else None
+    if found is None and m > n + 1:
+        summary = data.summarize(products=True)
+        assert summary.gram is not None
+        covariance = summary.gram[:n, :n] / summary.weight
+        found = Spectrum(summary.mean[:n], covariance.trace(), *_top_eigenvectors(covariance, count))
+    elif found is None:
+        mean, A = _centred(data)
+        products = A @ A.T
+        variances, of_rows = _top_eigenvectors(products, count)
+        k = _counts(wanted, variances, products.trace()).max()
+        directions = of_rows[:k] @ A / np.sqrt(variances[:k, None].clip(1e-300))
+        found = Spectrum(mean, products.trace(), variances, directions)
+    k = _counts(wanted, found.variances, found.total).max()
+    if found.variances[k - 1] > LEAST_VARIANCE * found.variances[0]:
+        return found._replace(directions=found.directions[:k])
+    mean, A = _centred(data)
+    _, spreads, directions = np.linalg.svd(np.linalg.qr(A, mode="r") if m > n else A, full_matrices=False)
+    return Spectrum(mean, found.total, spreads**2, directions)
+
+
+def _centred(data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
+    """μ, and the A with AᵀA = Σ."""
+    X, _, w = data.in_float64()
+    mean = w @ X / w.sum()
+    A = X - mean
+    A *= np.sqrt(w / w.sum())[:, None]
+    return mean, A
+
+
+def _top_eigenvectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """At least so many, as rows, with their eigenvalues."""
+    if len(matrix) >= 200 and 8 * count <= len(matrix):
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1].clip(0), vectors.T[::-1]
+
+
+def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
+    """The best directions within the span of Q, ΣQ, Σ²Q, … for a random Q. None if they are slow to settle."""
+    width, total = count + 10, float(np.einsum("ij,ij", A, A))
+    basis, images = np.empty((2, 0, A.shape[1]))
+    block = np.random.default_rng(0).normal(size=(width, len(A))) @ A
+    while len(basis) + width <= LANCZOS_SHARE * min(A.shape):
+        for _ in range(2):  # once is not enough where the block nearly lies in the span already
+            block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
+        basis, images = np.vstack([basis, block]), np.vstack([images, block := block @ A.T @ A])
+        variances, mixtures = (found[:count] for found in _top_eigenvectors(basis @ images.T, count))
+        directions = mixtures @ basis
+        residuals = np.linalg.norm(mixtures @ images - variances[:, None] * directions, axis=1)
+        if (residuals <= 1e-8 * variances).all():
+            return Spectrum(mean, total, variances, directions)
+    return None

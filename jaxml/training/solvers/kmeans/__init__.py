@@ -1,0 +1,123 @@
+"""Lloyd's algorithm, the course's k-means: assign each row to its nearest centroid, move each to its rows' mean.
+
+Unless centroids are given, several restarts run side by side from k-means++ starts, and the one of lowest J goes on
+until no centroid moves. A run's history is that restart's.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxml import arrays
+from jaxml.cores import single_threaded_blas
+from jaxml.errors import InputError, counted
+from jaxml.models.structure import DIRECT
+from jaxml.settings import Setting
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.notices import EmptyClusters, OutOfSteps
+from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solvers.kmeans.cloud import Cloud
+from jaxml.training.solvers.kmeans.seeding import plus_plus
+
+RESTARTS = Setting("restarts", 10, counts=range(1, 10_001))
+SETTLED = 1e-4  # restarts are compared once Σ‖Δμ‖² is this share of a feature's variance, as in scikit-learn
+RESTARTS_AT_ONCE = 40
+WORTH_FLOAT32 = 2**20  # rows × features × clusters, from which restarts are searched in float32
+LEAST_FOR_FLOAT32 = 1e-3  # a J below this share of the total variance has too few digits there
+
+
+class Visit(NamedTuple):
+    centroids: np.ndarray  # measured from the rows' mean
+    cost: float
+
+
+@dataclass(frozen=True)
+class Lloyd(DirectSolver):
+    name = "lloyd"
+    path = "Lloyd's algorithm"
+    needs = frozenset({DIRECT, ON_HOST})
+    settings = (RESTARTS,)
+
+    def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
+        rows, values = data.in_float64(), grid.values()
+        if (most := int(values["clusters"].max())) > len(rows.y):
+            raise InputError(f"{counted(len(rows.y), 'sample')} cannot fill {most:,} clusters. Lower clusters.")
+        with single_threaded_blas(rows.X.size > 2**14):
+            cloud = Cloud.of(rows.X, rows.w)
+            for run in range(len(grid)):
+                hyper = {name: each[run] for name, each in values.items()}
+                yield from ((run, news) for news in _run(data, cloud, grid, hyper))
+
+
+def _run(data: TrainingData, cloud: Cloud, grid: Grid, hyper: dict) -> Iterator[Point | End]:
+    clusters, variance = int(hyper["clusters"]), cloud.variance / data.features
+    if data.options.init is None:
+        way, costs = _best_restart(cloud, clusters, int(hyper["restarts"]), int(hyper["seed"]), grid.steps, variance)
+    else:
+        way, costs = [Visit(_given(data, clusters) - cloud.mean, np.nan)], []
+    least_move = (grid.tolerance or 0) * variance
+    (rest,), (has_settled,) = descend(cloud, way[-1].centroids[None], grid.steps - len(way) + 1, least_move)
+    *way, last = way[:-1] + rest
+    for centroids, cost in way:
+        yield Point(centroids + cloud.mean, cost, None if data.validation is None else np.nan)
+    params = last.centroids + cloud.mean
+    cost, sizes = cloud.exact_cost(last.centroids)
+    yield Point(params, cost, data.held_out_loss(params, hyper))
+    notices: list = [] if has_settled or data.options.init is not None else [OutOfSteps(grid.steps)]
+    notices += [EmptyClusters(int((sizes == 0).sum()), clusters)] if has_settled and not sizes.all() else []
+    yield End(bool(has_settled), tuple(notices), {"sizes": sizes, "restart_costs": np.array(costs)})
+
+
+def _given(data: TrainingData, clusters: int) -> np.ndarray:
+    centroids = arrays.as_matrix(data.options.init, "init").astype(np.float64)
+    arrays.require_finite(centroids, "init")
+    if centroids.shape != (clusters, data.features):
+        raise InputError(
+            f"init has shape {centroids.shape}, but {clusters} clusters of {data.features} features need "
+            f"{clusters, data.features}. Give a row for each centroid, and set clusters to their number."
+        )
+    return centroids
+
+
+def _best_restart(
+    cloud: Cloud, clusters: int, restarts: int, seed: int, steps: int, variance: float
+) -> tuple[list[Visit], list[float]]:
+    """The way of the restart that ends lowest, and where each one ends."""
+
+    def search(cloud: Cloud) -> tuple[list[Visit], list[float]]:
+        best: list[Visit] = []
+        costs: list[float] = []
+        for first in range(0, restarts, RESTARTS_AT_ONCE):
+            starts = plus_plus(cloud, clusters, seed, range(first, min(first + RESTARTS_AT_ONCE, restarts)))
+            for way in descend(cloud, starts, steps, SETTLED * variance)[0]:
+                costs.append(way[-1].cost)
+                # A restart that is lower only by rounding has found the same clusters in another order.
+                best = way if not best or way[-1].cost < best[-1].cost * (1 - 1e-9) else best
+        return best, costs
+
+    if cloud.table.size * clusters >= WORTH_FLOAT32 and 1e-20 < cloud.variance < 1e20:
+        best, costs = search(cloud.in_float32)
+        if best[-1].cost > LEAST_FOR_FLOAT32 * cloud.variance:
+            return best, costs
+    return search(cloud)
+
+
+def descend(cloud: Cloud, starts: np.ndarray, steps: int, least_move: float) -> tuple[list[list[Visit]], np.ndarray]:
+    """From each of the (restarts, K, n) starts, where it was after each step, and whether it came to rest."""
+    ways: list[list[Visit]] = [[] for _ in starts]
+    centroids, moving, has_settled = starts, np.arange(len(starts)), np.zeros(len(starts), bool)
+    for step in range(steps + 1):
+        costs, sums, sizes = cloud.assign(centroids)
+        for restart, here, cost in zip(moving.tolist(), centroids, costs.tolist(), strict=True):
+            ways[restart].append(Visit(here, cost))
+        means = np.divide(sums, sizes[..., None], out=centroids.copy(), where=sizes[..., None] > 0)
+        for index in np.flatnonzero(~sizes.all(axis=1)):
+            cloud.fill_empty(means[index], sizes[index] == 0)
+        has_settled[moving] = ((means - centroids) ** 2).sum(axis=(1, 2)) <= least_move + 1e-28 * cloud.variance
+        if step == steps or has_settled.all():
+            break
+        centroids, moving = means[~has_settled[moving]], moving[~has_settled[moving]]
+    return ways, has_settled

@@ -1,0 +1,107 @@
+"""Solve the support vector machine through its dual, until the duality gap shows that it is at the optimum.
+
+The runs of one σ share its kernel matrix, as do the classes, and each C starts from the answer for the one below it.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxml.cores import core_count, in_parallel, single_threaded_blas
+from jaxml.errors import InputError
+from jaxml.models import Model
+from jaxml.models.parts import Params
+from jaxml.models.structure import DIRECT
+from jaxml.settings import groups_by
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.notices import GapRemains
+from jaxml.training.rows import Rows
+from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solvers.svm.kernel import Kernel
+from jaxml.training.solvers.svm.problem import Problem, Solution
+from jaxml.training.solvers.threads import concurrently
+
+MAX_ROWS = 20_000  # their kernel matrix takes 3.2 GB
+MAX_LINEAR_FEATURES = 2_000  # up to this, the linear kernel needs no matrix and takes any number of rows
+AIM, NEAR_ENOUGH = 1e-9, 1e-6  # duality gaps, as shares of J: the one that is sought, and the one that will do
+
+
+@dataclass(frozen=True)
+class Dual(DirectSolver):
+    name = "dual"
+    path = "sequential minimal optimization, or an interior-point method"
+    needs = frozenset({DIRECT, ON_HOST})
+
+    def require_room(self, model: Model, rows: int, features: int) -> None:
+        if rows > MAX_ROWS and not (model.has_linear_scores and features <= MAX_LINEAR_FEATURES):
+            linear = f"kernel = 'linear' on up to {MAX_LINEAR_FEATURES:,} features"
+            raise InputError(
+                f"An SVM holds the kernel of every pair of rows, so it takes up to {MAX_ROWS:,} rows, not {rows:,}. "
+                f"Use a sample of them, or {linear}, logistic regression or a network, which take any number."
+            )
+
+    def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
+        rows, values = data.in_float64(), grid.values()
+        if data.options.init is not None:
+            raise InputError("The SVM's solver finds its own start, and its optimum does not depend on one. Omit init.")
+        if data.validation is not None:
+            data.validation.in_float64()
+        jobs = [_along_C(data, rows, grid, values, runs) for runs in groups_by(values, ["sigma"])]
+        m = len(rows.y)
+        yield from concurrently(jobs, m > 100 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
+
+
+def _along_C(
+    data: TrainingData, rows: Rows, grid: Grid, values: dict[str, np.ndarray], runs: np.ndarray
+) -> Iterator[tuple[int, Point | End]]:
+    assert data.classes is not None
+    (X, y, w), sigma = rows, values["sigma"][runs[0]] if "sigma" in values else None
+    kernel, tolerance = Kernel(X, sigma, may_be_held=len(y) <= MAX_ROWS), grid.tolerance or AIM
+    sought = [1] if len(data.classes) == 2 else range(len(data.classes))
+    problems = [Problem(kernel, np.where(y == label, 1.0, -1.0), w, tolerance) for label in sought]
+    for run in runs[np.argsort(values["C"][runs], kind="stable")].tolist():
+        hyper = {name: each[run] for name, each in values.items()}
+
+        def point(solutions: list[Solution], is_last: bool, hyper: dict = hyper) -> Point:
+            params, unknown = _params(kernel, solutions), None if data.validation is None else np.nan
+            cost = sum(solution.primal for solution in solutions)
+            return Point(params, cost, data.held_out_loss(params, hyper) if is_last else unknown)
+
+        solutions = [problem.begin(hyper["C"]) for problem in problems]
+        yield run, point(solutions, is_last=not grid.steps)
+        for step in range(1, grid.steps + 1):
+            is_threaded = len(problems) > 1 and len(y) > 100
+            if is_threaded:
+                kernel.prepare()
+            with single_threaded_blas(is_threaded):
+                solutions = in_parallel(Problem.advance, problems, numbers=np.inf if is_threaded else 0)
+            is_done = all(problem.is_done for problem in problems)
+            yield run, point(solutions, is_last=is_done or step == grid.steps)
+            if is_done:
+                break
+        yield run, _end(solutions, max(tolerance, NEAR_ENOUGH))
+
+
+def _params(kernel: Kernel, solutions: list[Solution]) -> Params:
+    """Only the support vectors of some class become landmarks."""
+    if kernel.sigma is None:
+        theta = np.array([each.stretch * kernel.linear_theta(each.b, each.beta, each.weights) for each in solutions])
+        return theta[0] if len(theta) == 1 else theta
+    support, beta = _support(solutions)
+    theta = np.column_stack([[solution.stretch * solution.b for solution in solutions], beta])
+    return {"theta": theta[0] if len(theta) == 1 else theta, "landmarks": kernel.X[support]}
+
+
+def _support(solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
+    beta = np.array([solution.stretch * solution.beta for solution in solutions])
+    support = np.flatnonzero(beta.any(axis=0))
+    return support, beta[:, support]
+
+
+def _end(solutions: list[Solution], near_enough: float) -> End:
+    primal, dual = np.sum([(solution.primal, solution.dual) for solution in solutions], axis=0)
+    gap, (support, beta) = float(max(primal - dual, 0) / (primal or 1)), _support(solutions)
+    details = {"duality_gap": gap, "support": support, "dual_coefficients": beta}
+    return End(gap <= near_enough, () if gap <= near_enough else (GapRemains(float(f"{gap:.0e}")),), details)
