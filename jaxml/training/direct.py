@@ -6,7 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxml.models.structure import DIRECT
 from jaxml.training import stopping
+from jaxml.training.combine import each_of, one_for_each_run
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.monitor import Interrupted, Progress, Snapshot
@@ -24,7 +26,7 @@ def solve(solver: DirectSolver, data: TrainingData, grid: Grid) -> Result:
 
     def finished() -> Snapshot:
         """Only a whole grid is saved, since each run may start from what the last one found."""
-        if len(ends) < len(ways) or keeps_all or any(end.notices for end in ends.values()):
+        if len(ends) < len(ways) or keeps_all or DIRECT in solver.needs or any(e.notices for e in ends.values()):
             return []
         record = [(run, *np.array(point[1:], float)) for run, way in enumerate(ways) for point in way]
         at_optimum = np.array([ends[run].at_optimum for run in range(len(ways))])
@@ -97,7 +99,10 @@ def _result(
         status=stopping.status(~np.isfinite(cost), at_optimum),
         steps=steps,
         cost=cost,
-        params=last("params"),
+        params=one_for_each_run([way[-1].params for way in ways]),
+        details=each_of([ends[run].details if run in ends else None for run in runs])
+        if DIRECT in solver.needs
+        else None,
         history=history("cost"),
         history_steps=np.arange(steps.max() + 1),
         execution=Execution(solver.name, "float64", "cpu", solver.path, 0.0, time.perf_counter() - began),

@@ -22,11 +22,11 @@ from jaxml.training.solver import DirectSolver
 def train(
     model: Model,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     learning_rate: Any = None,
     steps: Any = None,
-    l2: Any = 0.0,
+    l2: Any = None,
     l1: Any = None,
     optimizer: Any = None,
     momentum: Any = None,
@@ -57,6 +57,7 @@ def train(
     """Train a run for each combination of the settings. Any keyword from learning_rate to seed may be a list.
 
     X is (m, n) with no column of ones, and is used as it is. y has a label of any kind, or values, for each row.
+    k-means, PCA and the anomaly detector need no y.
 
     learning_rate:  the course's α, or "auto" to search for one. With none, and no optimizer, a run goes to the optimum.
     l2, l1:         J gains (l2·½Σθ² + l1·Σ|θ|) / m. With validation rows, l2 may be "auto".
