@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxml import __version__
-from jaxml.cli import check, grade, housekeeping, predict, process, run
+from jaxml.cli import check, grade, housekeeping, predict, process, recommend, run
 from jaxml.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -17,6 +17,7 @@ COMMANDS = {
     "check": ("verify gradients, jaxml's or your own", check.configure, check.execute),
     "grade": ("grade submissions of one of the course's exercises", grade.configure, grade.execute),
     "predict": ("use a run's saved model on new rows", predict.configure, predict.execute),
+    "recommend": ("list the items that a user would rate highest", recommend.configure, recommend.execute),
     "init": ("copy the example configs to a folder", housekeeping.configure_init, housekeeping.init),
     "data": ("download the course's data files", housekeeping.configure_data, housekeeping.fetch),
     "info": ("print versions and devices", lambda parser: None, housekeeping.info),

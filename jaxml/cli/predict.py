@@ -60,7 +60,9 @@ def _holds_predictions(path: Path, kept: int) -> bool:
         return False
     with path.open("rb") as file:
         first, *rest = file.readline(100_000).rstrip().split(b",")[kept:] or [b""]
-    ours = (b"p_", b"prediction_")
+    if first == b"z1":
+        return rest == [b"z%d" % number for number in range(2, len(rest) + 2)]
+    ours = (b"p_", b"prediction_", b"score", b"distance", b"log_density")
     return not path.stat().st_size or (
         (first == b"prediction" or first.startswith(ours[1])) and all(name.startswith(ours) for name in rest)
     )

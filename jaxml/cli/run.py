@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a config, a folder of configs, a data file, or digits, diabetes, breast_cancer, iris or wine",
     )
     add("--target", action="append", metavar="COLUMN", help="the column to predict; repeat it for several")
+    add("--kind", help="the kind of model, such as svm, kmeans or pca (default: from the config or the target)")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a config key; may be repeated")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: a new one under runs/)")
     add("--overwrite", action="store_true", help="replace an earlier run in --out")
@@ -69,7 +70,8 @@ def _run_one(args: argparse.Namespace, what: Any, out: Path | None, extra: dict)
     try:
         with ProgressBar() as bar:
             command = getattr(api, args.command)
-            outcome = command(what, target, args.set, model=own_model(args), monitor=bar, **options)
+            changes = [*args.set, f"model.kind={args.kind}"] if args.kind else args.set
+            outcome = command(what, target, changes, model=own_model(args), monitor=bar, **options)
     except Interrupted as stop:
         outcome = stop.outcome
     except api.AlreadyFinishedError as finished:

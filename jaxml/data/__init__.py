@@ -10,6 +10,7 @@
 from jaxml.data.built_in import BUILT_IN
 from jaxml.data.course import MissingDataError, fetch, locate
 from jaxml.data.dataset import Dataset, prepare
+from jaxml.data.emails import email_words
 from jaxml.data.features import Features
 from jaxml.data.mat_npz import read_arrays
 from jaxml.data.monomials import polynomial
@@ -27,6 +28,7 @@ __all__ = [
     "Role",
     "Scaling",
     "Table",
+    "email_words",
     "fetch",
     "folds",
     "locate",

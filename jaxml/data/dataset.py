@@ -20,6 +20,7 @@ from jaxml.data.rows import groups_of, handle_missing, times_of, usable_rows, we
 from jaxml.data.table import Table
 from jaxml.data.target import (
     CLASSIFICATION,
+    NO_TARGET,
     REGRESSION,
     Label,
     default_target,
@@ -33,7 +34,7 @@ from jaxml.errors import InputError, listed, suggestion
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Rows with a target. Made by `prepare`."""
+    """Rows with a target, or with none and a y of zeros. Made by `prepare`."""
 
     table: Table
     targets: tuple[str, ...]
@@ -68,6 +69,8 @@ class Dataset:
     @cached_property
     def leaks(self) -> tuple[str, ...]:
         """The feature columns that are the target in other words."""
+        if not self.targets or Role.KEY in self.column_roles.values():
+            return ()
         return find_leaks(self.table, self._feature_roles, self.y, self.classes is not None)
 
     @property
@@ -87,9 +90,10 @@ class Dataset:
         A file is read as the training file was: with its encoding, unless it is in Unicode, and its missing codes.
         """
         roles, as_numbers = self.column_roles, self.classes is None
-        text = [name for name, role in roles.items() if role in (Role.CATEGORY, Role.WORDS, Role.GROUP)]
+        text = [name for name, role in roles.items() if role in (Role.CATEGORY, Role.KEY, Role.WORDS, Role.GROUP)]
         text += [name for name in self.targets if self.table.is_text(name)]
-        table = read_with_hints(table, ColumnHints((tuple(roles),), tuple(text), self.table.conventions))
+        orders = [tuple(roles)] if self.targets else [tuple(roles), self.columns, (*roles, "y")]  # a label is optional
+        table = read_with_hints(table, ColumnHints(tuple(orders), tuple(text), self.table.conventions))
         own = {table.find(name): name for name in (*self.targets, *self.columns)}
         table = table.renamed([own.get(name, name) for name in table.names])
         extras = {role: found for name, role in roles.items() if (found := match(name, table.stored))}
@@ -118,10 +122,13 @@ def prepare(
     time: str | None = None,
     missing: str = "fill",
     task: str | None = None,
+    keys: Sequence[str] = (),
 ) -> Dataset:
     """Choose the target, give each column a role, and drop the rows that cannot be used. Each guess is recorded.
 
     A list of targets makes a regression on all of them. With a `time` column, rows are held out from the end.
+    With the task "no target", a `target` is only a label, which is kept out of the features. `keys` are the columns of
+    a recommender's users and items.
 
     >>> from jaxml.data import read_table
     >>> table = read_table({"id": [1, 2, 3], "age": [31, None, 58], "churned": ["no", "yes", "no"]})
@@ -130,13 +137,15 @@ def prepare(
     ({'id': 'left out: identifier', 'age': 'number', 'churned': 'target'}, ('no', 'yes'))
     """
     _require_choice("missing", missing, ("fill", "drop"))
-    _require_choice("task", task or REGRESSION, (REGRESSION, CLASSIFICATION))
+    _require_choice("task", task or REGRESSION, (REGRESSION, CLASSIFICATION, NO_TARGET))
     if not len(table):
         raise InputError(f"{table.source} has no rows. Give one row for each example.")
     if group is not None and time is not None:
         raise InputError("`group` keeps each group's rows together, and `time` parts early rows from late. Keep one.")
     notes = list(table.notes)
-    if target is None:
+    if task == NO_TARGET:
+        target = target or table.target or ()
+    elif target is None:
         target, why = default_target(table)
         notes.append(f"The target is {target}, because {why}.")
     targets = tuple(table.find_all(target))
@@ -146,9 +155,13 @@ def prepare(
     purposes = {Role.WEIGHT: weight, Role.GROUP: group, Role.TIME: time}
     given = _given_roles(targets, purposes, table.find_all(drop), wanted)
 
-    task, reason = _given_task(targets, task, positive is not None or any(name in categorical for name in targets))
-    target = targets[0]
-    as_numbers = task == REGRESSION or (target not in categorical and holds_values(table, target))
+    given |= dict.fromkeys(keys, Role.KEY)
+    if task == NO_TARGET:
+        given, targets, reason = given | dict.fromkeys(targets, Role.LABEL), (), "there is no target"
+    else:
+        task, reason = _given_task(targets, task, positive is not None or any(name in categorical for name in targets))
+    target = targets[0] if targets else ""
+    as_numbers = task == REGRESSION or (bool(targets) and target not in categorical and holds_values(table, target))
     amounts = list(targets) if as_numbers and task != CLASSIFICATION else []
     amounts += [time] if time is not None and not table.is_text(time) else []
     table = missing_codes.settled(table, amounts, notes)
@@ -157,8 +170,9 @@ def prepare(
     used = {name: roles[name] for name in wanted or roles if roles[name].is_feature}
     if not used:
         found = listed([f"{name} ({role})" for name, role in roles.items()])
+        purpose = f"predict {listed(targets)}" if targets else "learn"
         raise InputError(
-            f"{table.source} has no column to predict {listed(targets)} from; it has {found}. "
+            f"{table.source} has no column to {purpose} from; it has {found}. "
             "Check the file's separator, or name the columns to use under `features`."
         )
     table = _checked_features(table, used, missing, notes)

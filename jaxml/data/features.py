@@ -14,7 +14,7 @@ from jaxml.cores import in_parallel, row_blocks
 from jaxml.data import limits
 from jaxml.data.dataset import Dataset
 from jaxml.data.hints import ColumnHints, Conventions
-from jaxml.data.inputs import AnyInput, Category, Finite, Gap, Input, Words
+from jaxml.data.inputs import AnyInput, Category, Finite, Gap, Input, Key, Words
 from jaxml.data.learn_inputs import TrainingRows, learn_inputs
 from jaxml.data.monomials import Monomials
 from jaxml.data.names import match, numbered
@@ -194,7 +194,7 @@ class Features:
         The columns in `text` stay as they are written.
         """
         orders = (self.order, tuple(name for name in self.order if name not in self.targets), self.columns)
-        text = (*text, *(one.column for one in self.inputs if isinstance(one, Category | Words)))
+        text = (*text, *(one.column for one in self.inputs if isinstance(one, Category | Key | Words)))
         table = read_with_hints(source, ColumnHints(orders, text, self.conventions), encoding)
         if absent := [name for name in self.columns if match(name, table.stored) is None]:
             raise InputError(
@@ -285,6 +285,10 @@ class Features:
     def original_units(self, theta: Any) -> np.ndarray:
         """Parameters for these features as they were before standardizing. The last axis is (n+1,), intercept first."""
         return as_theta(theta, len(self.names)) if self.scaling is None else self.scaling.original_units(theta)
+
+    def unscaled(self, X: np.ndarray) -> np.ndarray:
+        """Rows of features, such as centroids, as they were before standardizing."""
+        return X if self.scaling is None else X * self.scaling.std + self.scaling.mean
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON values."""

@@ -131,6 +131,11 @@ def as_utf8(source: str, data: Any, encoding: str | None, code_page: str | None 
     return data if found == "utf_8" and not best.bom else str(best).encode(), None if found in _UNICODE else found
 
 
+def text_of(path: Path, encoding: str | None = None) -> str:
+    """The whole of a text file."""
+    return str(as_utf8(path.name, contents(path)[0], encoding)[0], "utf-8")
+
+
 def _likely_code_pages(codes: np.ndarray) -> tuple[str, ...]:
     """Other scripts leave ASCII for whole words. Offered them for a lone £ or é, the library often finds Japanese."""
     beyond_ascii = codes[np.argmax(codes > 127) :][: 1 << 16] > 127

@@ -14,6 +14,7 @@ class Conventions:
     code_page: str | None = None  # the encoding of a file that was not in Unicode
     missing_values: tuple[str | float, ...] = ()  # stated, for every column
     missing_codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # found, each in its own column
+    vocabulary: tuple[str, ...] = ()  # the words that its columns stand for, so that a raw email can be read as a row
 
 
 @dataclass(frozen=True)

@@ -259,6 +259,30 @@ def _indicators(places: np.ndarray, width: int) -> Encoder:
     return lambda part: np.where(places[part] < 0, np.nan, places[part] == indicated)
 
 
+class Key(Input, tag="key"):
+    """A user's or an item's number, from 0, or −1 for one that training never saw."""
+
+    levels: list[str]
+
+    @property
+    def is_multiplied(self) -> bool:
+        return False
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {level: number for number, level in enumerate(self.levels)}
+
+    def _places(self, table: Table, name: str) -> np.ndarray:
+        column = table.text(name)
+        return np.array([self.numbers.get(each, -1) for each in column.derived(labels.identifiers)])[column.codes]
+
+    def encoder(self, table: Table, name: str) -> Encoder:
+        return self._places(table, name).__getitem__
+
+    def surprises(self, table: Table, name: str) -> list[str]:
+        return self._unknown_labels(table, name, self._places(table, name) < 0, "an average one")
+
+
 class Words(Input, tag="words"):
     """The TF-IDF weight of each word of the vocabulary. No cell needs a fill: an empty one has no words."""
 
@@ -355,4 +379,4 @@ class Calendar(Input, tag="calendar"):
         return _indicators(places[numbers], len(self.fill))
 
 
-AnyInput = Number | YesNo | Mark | Gap | Category | Words | Elapsed | Calendar
+AnyInput = Number | YesNo | Mark | Gap | Category | Key | Words | Elapsed | Calendar

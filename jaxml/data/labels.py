@@ -111,6 +111,15 @@ def _rough(label: str) -> tuple[float, str]:
     return (value, "") if value is not None and abs(value) < 2**53 else (math.inf, cells.fold(label))
 
 
+def identifier(cell: str) -> str:
+    """A user or an item. Case and leading zeros tell identifiers apart, but 7.0 is 7."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", cell.strip() if cell.isascii() else cells.tidy(cell))
+
+
+def identifiers(values: Sequence[str]) -> list[str]:
+    return list(map(identifier, values))
+
+
 def yes_no(column: Text) -> np.ndarray:
     """For each row 1 or 0, or MISSING or UNSEEN."""
     answers = [

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jaxml.cores import in_parallel
 from jaxml.data import dates, inputs, labels, words
-from jaxml.data.inputs import Calendar, Category, Elapsed, Gap, Input, Mark, Number, Words, YesNo
+from jaxml.data.inputs import Calendar, Category, Elapsed, Gap, Input, Key, Mark, Number, Words, YesNo
 from jaxml.data.roles import Role
 from jaxml.data.table import Table
 
@@ -47,6 +47,11 @@ def learn_inputs(
         if roles[name] == Role.WORDS:
             known, idf = words.vocabulary(rows.table.text(name), rows.weights, MAX_WORDS if sparse else MAX_DENSE_WORDS)
             return [Words(name, [0.0] * len(known), known, idf)]
+        if roles[name] == Role.KEY:
+            column = rows.table.text(name)
+            spelled = column.derived(labels.identifiers)
+            levels = {spelled[code] for code in np.flatnonzero(column.counts()).tolist()}
+            return [Key(name, [-1.0], sorted(levels, key=lambda level: (len(level), level)))]
         learners = {Role.YES_NO: _yes_no, Role.MARK: _mark, Role.CATEGORY: _category, Role.DATE: _date}
         return learners[roles[name]](rows, name)
 

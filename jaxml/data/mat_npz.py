@@ -10,6 +10,7 @@ import numpy as np
 from jaxml.data import files, limits
 from jaxml.data.frames import column_of, table_in_memory
 from jaxml.data.names import match, numbered
+from jaxml.data.pictures import table_of_pixels
 from jaxml.data.table import Table
 from jaxml.errors import InputError, listed
 
@@ -42,7 +43,14 @@ def read_npy(source: str, data: Any) -> Table:
 
 
 def table_of_arrays(source: str, arrays: dict[str, np.ndarray], variables: Sequence[str] | None) -> Table:
-    """Columns x1..xn and y from the features and the target, which are X and y unless `variables` says otherwise."""
+    """Columns x1..xn and y from the features and the target, which are X and y unless `variables` says otherwise.
+
+    The course's Y and R give a row for each rating, and a lone (height, width, 3) array a row for each pixel.
+    """
+    if variables is None and "X" not in arrays and {"Y", "R"} <= arrays.keys():
+        return _table_of_ratings(source, _pick(arrays, "Y", source), _pick(arrays, "R", source))
+    if variables is None and len(arrays) == 1 and (only := next(iter(arrays.values()))).shape[2:] == (3,):
+        return table_of_pixels(source, only)
     if variables is None:
         variables = [name for name in ("X", "y") if name == "X" or match(name, arrays)]
     if isinstance(variables, str) or len(variables) not in (1, 2):
@@ -56,7 +64,16 @@ def table_of_arrays(source: str, arrays: dict[str, np.ndarray], variables: Seque
                 "Give one row of features and one target value for each example."
             )
         columns["y"] = column_of(y.ravel())
-    return Table(source, columns, has_header=False)
+    return Table(source, columns, has_header=False, target="y" if target else None)
+
+
+def _table_of_ratings(source: str, Y: np.ndarray, R: np.ndarray) -> Table:
+    """Y and R are items × users. Both count from 1, as the course's list of movies does."""
+    if Y.shape != R.shape or not np.isin(R, (0, 1)).all() or not R.any():
+        raise InputError(f"In {source}, R must have the shape of Y, with 1 for each rating and 0 elsewhere.")
+    items, users = np.nonzero(R)
+    columns = {"user": users + 1.0, "item": items + 1.0, "rating": column_of(Y[items, users])}
+    return Table(source, columns, has_header=True, target="rating")
 
 
 def _pick(arrays: dict[str, np.ndarray], name: str, source: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxml.data import files, formats, mat_npz, missing_codes
+from jaxml.data import emails, files, formats, mat_npz, missing_codes, pictures
 from jaxml.data.built_in import BUILT_IN, built_in_table
 from jaxml.data.course import MissingDataError
 from jaxml.data.delimited import read_delimited
@@ -83,10 +83,14 @@ def read_with_hints(
 
 
 def _read_file(path: Path, hints: ColumnHints, encoding: str | None, variables: Sequence[str] | None) -> Table:
+    if hints.conventions.vocabulary and path.suffix.lower() in emails.SUFFIXES:
+        return emails.read_email(path, hints.conventions.vocabulary, encoding)
     data, suffix = files.contents(path)
     with files.naming_damage(path.name, suffix):
         if suffix in mat_npz.SUFFIXES:
             return mat_npz.table_of_arrays(path.name, mat_npz.named_arrays(path.name, data, suffix), variables)
+        if suffix in pictures.SUFFIXES:
+            return pictures.read_picture(path.name, data)
         if suffix == ".npy":
             return mat_npz.read_npy(path.name, data)
         if suffix in _PARQUET:

@@ -74,11 +74,13 @@ def handle_missing(table: Table, used: dict[str, Role], missing: str, notes: lis
 
     names = [name for name, role in used.items() if role != Role.MARK]
     found = dict(zip(names, in_parallel(gaps, names, numbers=len(table) * len(names)), strict=True))
+    if keys := [name for name in names if used[name] == Role.KEY]:
+        missing = "drop"
     if missing == "drop":
         keep = np.ones(len(table), dtype=bool)
         for rows in found.values():
             keep[rows] = False
-        return _keep(table, keep, "a missing feature", notes)
+        return _keep(table, keep, f"no {' or no '.join(keys)}" if keys else "a missing feature", notes)
     for roles, treatment in [
         ((Role.NUMBER, Role.YES_NO, Role.DATE), "are filled with the training rows' average"),
         ((Role.CATEGORY,), "are a level of their own"),

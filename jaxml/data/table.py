@@ -74,6 +74,7 @@ class Table:
     notes: tuple[str, ...] = ()
     rows: np.ndarray | None = None  # the stored rows that this table shows; None for all
     conventions: Conventions = field(default_factory=Conventions)
+    picture: tuple[int, int] | None = None  # its height and width, if the stored rows are its pixels
     _as_text: dict[str, tuple[np.ndarray, Text]] = field(default_factory=dict)  # columns of numbers, once spelled
 
     @property
@@ -107,7 +108,11 @@ class Table:
         codes = {new[name]: codes for name, codes in self.conventions.missing_codes.items()}
         stored = {new[name]: column for name, column in self.stored.items()}
         return replace(
-            self, stored=stored, named=True, target=None, conventions=replace(self.conventions, missing_codes=codes)
+            self,
+            stored=stored,
+            named=True,
+            target=new.get(self.target or ""),
+            conventions=replace(self.conventions, missing_codes=codes),
         )
 
     def named_as(self, hints: ColumnHints) -> Table:

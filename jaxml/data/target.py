@@ -11,7 +11,7 @@ from jaxml.data.roles import holds_numbers
 from jaxml.data.table import Table, Text
 from jaxml.errors import InputError, listed, suggestion
 
-REGRESSION, CLASSIFICATION = "regression", "classification"
+REGRESSION, CLASSIFICATION, NO_TARGET = "regression", "classification", "no target"
 _USUAL_NAMES = ("y", "target", "label", "class")
 
 Label = str | int | float | bool
@@ -20,10 +20,10 @@ Label = str | int | float | bool
 def default_target(table: Table) -> tuple[str, str]:
     """The target when none is named, and why."""
     last = table.names[-1]
+    if not table.has_header and table.target in (None, last):
+        return last, "it is the last column"
     if table.target:
         return table.target, "the data set says so"
-    if not table.has_header:
-        return last, "it is the last column"
     if name_key(last) in _USUAL_NAMES:
         return last, "it is the last column and is named like a target"
     usual = [found for name in _USUAL_NAMES[1:] if (found := match(name, table.stored))]
@@ -127,8 +127,34 @@ def _class_numbers(column: Text, spelled: list[str]) -> np.ndarray:
     return numbers
 
 
+def anomaly_marks(table: Table, name: str, positive: Any) -> tuple[np.ndarray, str]:
+    """1 for each row that a column marks as an anomaly, and a sentence on which those are. A blank marks nothing."""
+    column = table.text(name)
+    answers, levels = labels.yes_no(column), labels.levels_of(column)
+    if positive is not None:
+        marks, label = _class_numbers(column, [str(positive)]) == 0, positive
+        if not marks.any() and len(levels) > 1:
+            advice = suggestion(str(positive), [level.label for level in levels])
+            raise InputError(f"`positive` is {positive!r}, but no row of {table.source} has that {name}. {advice}")
+    elif (answers != labels.UNSEEN).all():
+        marks, label = answers == 1, "1 or yes"
+    elif len(levels) == 2 or (len(levels) == 1 and labels.is_missing(column).any()):
+        label = min(levels, key=lambda level: level.weight).label
+        marks = _class_numbers(column, [label]) == 0
+    elif len(levels) == 1:
+        return np.zeros(len(table)), f"Every row of {table.source} has the same {name}, so all are taken as normal."
+    else:
+        raise InputError(
+            f"{name!r} has {len(levels):,} values ({listed([level.label for level in levels], 4)}), so it does not "
+            "show which rows are anomalies. Name their value as data.positive."
+        )
+    return marks.astype(float), f"The known anomalies of {table.source} are the {marks.sum():,} with {name} = {label}."
+
+
 def encode_targets(table: Table, names: tuple[str, ...], classes: tuple[Label, ...] | None) -> np.ndarray:
     """The target's values or its class numbers 0..K-1, or a column of values for each of several targets."""
+    if not names:
+        return np.zeros(len(table))
     if len(names) > 1:
         return np.column_stack([table.numbers(name) for name in names])
     (name,) = names

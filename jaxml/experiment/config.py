@@ -35,6 +35,11 @@ class DataSection(Section, frozen=True):
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    user: str | None = None
+    item: str | None = None
+    add: list[list[str | int | float]] | None = None
+    titles: str | None = None
+    vocabulary: str | None = None
     missing: str = "fill"
     validation: float | str | None = None
     test: float | str | None = None
@@ -86,10 +91,16 @@ class TrainSection(Section, frozen=True):
 
 
 def _with_declared_settings(base: Any, section: str) -> Any:
-    """A section with a key for each further number that a kind of model or a solver declares for it."""
+    """A section with a key for each further setting that a kind of model or a solver declares for it."""
     declared = (kinds.SETTINGS | solvers.declared_settings()).values()
-    names = [setting.name for setting in declared if setting.section == section and setting.traced]
-    keys: Any = [(name, Numbers | None, None) for name in names if name not in base.__struct_fields__]
+    types = {
+        s.name: Numbers if s.traced else s.accepts | list[s.accepts]
+        for s in declared
+        if s.section == section and (s.traced or s.accepts)
+    }  # type: ignore[name-defined]
+    keys: Any = [
+        (name, accepted | None, None) for name, accepted in types.items() if name not in base.__struct_fields__
+    ]
     return msgspec.defstruct(base.__name__, keys, bases=(base,), module=__name__, frozen=True)
 
 
@@ -174,7 +185,9 @@ def with_rates(config: Config, rates: Any) -> Config:
 
 def has_grid(config: Config) -> bool:
     """Whether a sweep can run it as it is: it lists or searches rates, or has no rate and lists other settings."""
-    train = config.train
+    train, named = config.train, config.model.kind or []
+    if any(map(kinds.has_own_solver, [named] if isinstance(named, str) else named)):
+        return True  # there is no rate to search for
     if train.learning_rate == "auto" or isinstance(train.learning_rate, list | Range):
         return True
     names = train.optimizer if isinstance(train.optimizer, list) else [train.optimizer]

@@ -1,11 +1,13 @@
 """The choices that a config leaves to jaxml, each made by the one rule of `training.selection.rule`."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxml import training
+from jaxml.arrays import as_weights
 from jaxml.errors import InputError
 from jaxml.experiment.held_out import HeldOut
 from jaxml.experiment.notices import PenalisedForLackOfOptimum
@@ -20,12 +22,13 @@ from jaxml.training.notices import DigitsLost, Separable, Unverified
 from jaxml.training.options import Options
 from jaxml.training.selection import penalty, rule
 from jaxml.training.selection.folds import over_folds
+from jaxml.training.settings import candidates_for
 
 TRIAL_RATES = 8
 
 
 class Penalty(NamedTuple):
-    """λ, and how it came to be chosen."""
+    """λ, or the `others` that hold back a model that has no λ, and how they came to be chosen."""
 
     l2: float
     is_plain: bool
@@ -33,6 +36,11 @@ class Penalty(NamedTuple):
     trial: Result | None = None
     run: Run | None = None  # the held-out run at this λ
     notices: tuple[Notice, ...] = ()
+    others: Mapping[str, float] = {}
+
+    @property
+    def values(self) -> Mapping[str, float]:
+        return self.others or {"l2": self.l2}
 
 
 class Trials:
@@ -49,7 +57,7 @@ class Trials:
         train = experiment.train
         units = len(train) if train.groups is None else 2 * len(np.unique(train.groups))
         self.can_hold_out = experiment.shared.validation is not None or min(units, len(train)) >= rule.FEWEST_ROWS
-        self.are_ample = rule.are_ample(train.y, experiment.classes, experiment.parameters)
+        self.are_ample = not experiment.is_direct and rule.are_ample(train.y, experiment.classes, experiment.parameters)
 
     def optimum(self, l2: float) -> Result:
         """The fit to all the training rows that jaxml makes when nothing but λ is set."""
@@ -65,11 +73,40 @@ class Trials:
 
     def penalty(self) -> Penalty | None:
         """None if λ is not jaxml's to choose. A stated rate or start describes a descent, to be taken literally."""
+        if self.experiment.is_direct:
+            return self._among_candidates() if self.model.candidates else None
         if isinstance(self.stated.get("l2"), str):
             return self._tuned
         if self.has_stated_rate or any(name in self.stated for name in ("l2", "l1", "weight_decay", "init")):
             return None
         return self._by_the_rule
+
+    def _among_candidates(self) -> Penalty | None:
+        """For the settings that the model offers values for, and that the config leaves open."""
+        experiment, stated = self.experiment, self.stated
+        offered = candidates_for(
+            self.model, experiment.X, experiment.y, as_weights(experiment.train.weights, len(experiment.y))
+        )
+        if not (offered := {name: each for name, each in offered.items() if isinstance(stated.get(name, AUTO), str)}):
+            return None
+
+        def choice(values: Mapping[str, Any], *rest: Any) -> Penalty:
+            others = {name: float(values[name]) for name in offered}
+            return Penalty(others.pop("l2", 0.0), *rest)._replace(others=others)
+
+        plain = {name: each[0] for name, each in offered.items()}
+        if not self.can_hold_out:
+            return choice(plain, True, "there are too few rows to hold any out")
+        trial = self.on_held_out(**stated | self.common | offered | {"tolerance": rule.TRIAL_TOLERANCE})
+        if self.is_flexible:
+            return choice(trial.best.settings, False, "held-out rows chose it", trial, trial.best)
+        as_plain = trial.take(np.all([trial.settings[name] == value for name, value in plain.items()], axis=0)).best
+        if self.held_out.clearly_prefer(trial.best, as_plain):
+            usual = ", ".join(f"{name} = {value:g}" for name, value in plain.items())
+            return choice(
+                trial.best.settings, False, f"held-out rows clearly prefer that to {usual}", trial, trial.best
+            )
+        return choice(plain, True, "held-out rows do not clearly prefer other values", trial, as_plain)
 
     @cached_property
     def _tuned(self) -> Penalty:

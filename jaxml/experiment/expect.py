@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxml.data import locate
 from jaxml.errors import InputError, suggestion
 from jaxml.experiment.config import Expected
 from jaxml.experiment.findings import Findings
 
-_PATHS = ("best", "runs", "data", "history", "stable_rate", "learning_curve")
-_CALLS = ("predict", "probability", "cost", "gradient")
+_PATHS = ("best", "runs", "data", "history", "stable_rate", "learning_curve", "predictions")
+_CALLS = ("predict", "probability", "score", "recommend", "cost", "gradient")
 _KEY = re.compile(r"(?P<root>\w+)(?:\((?P<arguments>[^()]*)\))?(?P<rest>(?:\.[^.\[]+|\[-?\d*(?::-?\d*)?\])*)")
 
 
@@ -41,10 +42,14 @@ def compare(findings: Findings, summary: dict[str, Any]) -> list[dict[str, Any]]
 def _look_up(findings: Findings, summary: dict[str, Any], key: str) -> Any:
     parts = _KEY.fullmatch(key)
     assert parts is not None
-    if findings.fitted is None:
+    history = findings.final and findings.final.history
+    if parts["root"] in ("runs", "data"):
+        found = summary[parts["root"]]
+    elif findings.fitted is None:
         raise LookupError("there is no best run")
-    history = findings.best.history
-    if parts["arguments"] is not None:
+    elif parts["root"] == "predictions":
+        found = findings.fitted.decode(findings.answered["train"].answers)
+    elif parts["arguments"] is not None:
         found = _call(findings, parts["root"], [cell.strip() for cell in parts["arguments"].split(",") if cell.strip()])
     else:
         found = (summary | {"history": history, "best": summary["best"] | {"history": history}})[parts["root"]]
@@ -70,7 +75,14 @@ def _call(findings: Findings, name: str, arguments: list[str]) -> Any:
         return getattr(findings.best.model, name)(
             theta, experiment.X, experiment.y, findings.best.l2, experiment.train.weights
         )
-    row = [dict(zip(fitted.features.columns, arguments, strict=True))]
+    if name == "recommend":
+        return fitted.recommend(*arguments)
+    if fitted.features.conventions.vocabulary and len(arguments) == 1:
+        row: Any = locate(arguments[0], experiment.shared.request.folder)
+    else:
+        row = [dict(zip(fitted.features.columns, arguments, strict=True))]
+    if name == "score":
+        return fitted.columns(fitted.features.read(row))["score"][0]
     return fitted.predict(row)[0] if name == "predict" else fitted.predict_proba(row)[0, -1]
 
 

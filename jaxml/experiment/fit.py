@@ -1,5 +1,6 @@
 """Train a config's runs, choose one, and find out how far it can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -7,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from jaxml import training
+from jaxml.data import Role
 from jaxml.errors import InputError, NoBestRunError
 from jaxml.experiment.defaults import Penalty, Trials
 from jaxml.experiment.findings import Answered, Findings
 from jaxml.experiment.held_out import HeldOut
-from jaxml.experiment.metrics import best_threshold, measure
 from jaxml.experiment.notices import EdgeOfGrid, LikelyLeak, NegativePredictions
 from jaxml.experiment.saved import Fitted
 from jaxml.experiment.set_up import AXES, Experiment
 from jaxml.models.structure import CONVEX
+from jaxml.models.tasks import mistakes
+from jaxml.models.thresholds import best_threshold
 from jaxml.settings import ChosenBy
 from jaxml.training import Interrupted, Monitor, Result, Run
 from jaxml.training.combine import each_of, side_by_side
@@ -26,6 +29,7 @@ from jaxml.training.schedules import Schedule
 from jaxml.training.selection import rule
 from jaxml.training.selection.folds import over_folds
 from jaxml.training.settings import needs_held_out_rows
+from jaxml.training.solver import Solver
 
 MAX_PATH_POINTS = 2_000_000
 
@@ -34,7 +38,9 @@ def check(experiments: list[Experiment]) -> None:
     """Refuse bad settings before anything is created."""
     for experiment in experiments:
         Options.of(experiment.keywords)
-        experiment.grids(experiment.keywords)
+        grids = experiment.grids(experiment.keywords)
+        if experiment.is_direct:
+            _check_direct(experiment, grids[0].solver)
     shared = experiments[0].shared
     if shared.config.train.patience is not None and shared.validation is None and not _asks_for_folds(experiments):
         raise InputError("patience watches the validation loss, so it needs validation data, or data.folds.")
@@ -43,6 +49,24 @@ def check(experiments: list[Experiment]) -> None:
             raise InputError("model.threshold is for a target with two classes. Leave it out.")
         if threshold != "f1" and not (isinstance(threshold, float) and 0 < threshold < 1):
             raise InputError(f"model.threshold is a probability between 0 and 1, or 'f1', not {threshold!r}.")
+
+
+def _check_direct(experiment: Experiment, solver: Solver) -> None:
+    config, model = experiment.shared.config, experiment.model
+    for key, is_stated in (
+        ("model.threshold", config.model.threshold),
+        ("report.learning_curve", config.report.learning_curve),
+    ):
+        if is_stated:
+            raise InputError(f"The {model.name} model takes no {key}. Leave it out.")
+    if not model.rules.needs_y and {"degree", "standardize"} & set(experiment.shared.listed):
+        raise InputError(
+            f"The {model.name} model's cost is in the features' units, so give degree and standardize one value each."
+        )
+    if Role.KEY in experiment.train.column_roles.values() and (experiment.standardize or experiment.degree > 1):
+        raise InputError("A user or an item is no measurement, so leave out features.standardize and features.degree.")
+    solver.require_room(model, len(experiment.train), len(experiment.features.names))
+    assert experiment.kept is not None  # any other file that it needs is read before training
 
 
 def fit_experiments(experiments: list[Experiment], monitor: Monitor) -> Findings:
@@ -81,7 +105,7 @@ class _Entry:
     @cached_property
     def stopping_point(self) -> dict[str, Any]:
         trials = self.trials
-        if trials.has_stated_rate or trials.are_ample or not trials.can_hold_out:
+        if self.experiment.is_direct or trials.has_stated_rate or trials.are_ample or not trials.can_hold_out:
             return {}
         return rule.stopping_point(self.experiment.model, self.experiment.keywords)
 
@@ -89,7 +113,7 @@ class _Entry:
         experiment, validation = self.experiment, self.experiment.shared.validation
         self.penalty = self.trials.penalty()
         if self.penalty is not None:
-            self.keywords["l2"] = self.penalty.l2
+            self.keywords |= self.penalty.values
         grids = experiment.grids(self.keywords)
         # A search for a rate is made once, on all the rows, and only a few of its rates are then tried on folds.
         if self.stopping_point and (
@@ -100,9 +124,9 @@ class _Entry:
         if self.by_folds:
             return over_folds(experiment.model, self.held_out, **self.keywords)
         points = sum((500 if grid.searches("learning_rate") else len(grid)) * grid.steps for grid in grids)
-        # Two parameters can be drawn, with their paths, on the cost's contours.
-        keep_params = experiment.parameters == 2 and experiment.model.has_linear_scores and points <= MAX_PATH_POINTS
-        if self.penalty and self.penalty.is_plain and not (validation or keep_params) and self._states_nothing():
+        keep_params = experiment.task.draws_paths(experiment) and points <= MAX_PATH_POINTS
+        is_plain = self.penalty and self.penalty.is_plain and not experiment.is_direct
+        if is_plain and not (validation or keep_params) and self._states_nothing():
             return self.trials.optimum(0)
         return self.on_all_rows(
             self.keywords, validation=validation and self.held_out[0].validation, keep_params=keep_params
@@ -142,17 +166,17 @@ class _Entry:
             settings=result.settings | values,
             declared={**result.declared, **AXES},
             listed=(*experiment.shared.listed, *result.listed),
-            classes=None if train.classes is None else np.asarray(train.classes),
+            classes=None if experiment.classes is None else np.asarray(train.classes),
             params=self._in_target_units(result),
         ).predicting_from(experiment.features.transform)
 
     def _in_target_units(self, result: Result) -> Any:
         return self.experiment.encoding.in_target_units(result.params)
 
-    def judged_by_predictions(self, result: Result) -> Result:
+    def judged_by_predictions(self, result: Result, errors: Callable) -> Result:
         """With held-out losses that do not depend on the model's own loss or units."""
         runs = list(result if self.by_folds else replace(result, fold_params=[result.params]))
-        losses = np.array([self.held_out.mean_errors(run) for run in runs])
+        losses = np.array([self.held_out.mean_errors(run, errors) for run in runs])
         fold_losses = losses if self.by_folds else None
         return replace(result, validation_loss=losses.mean(axis=1), fold_losses=fold_losses, validation_history=None)
 
@@ -168,13 +192,21 @@ class _Study:
         experiments = [entry.experiment for entry in self.entries]
         names = [name for name, setting in AXES.items() if setting.chosen_by is ChosenBy.HELD_OUT_PREDICTIONS]
         losses_differ = len({repr([each.values[name] for name in names]) for each in experiments}) > 1
+        errors = {each.model.rules.errors for each in experiments}
+        by_mistakes = mistakes in errors  # some model gives no probabilities
         for entry in self.entries:
             result = entry.train()
-            self.results.append(entry.decoded(entry.judged_by_predictions(result) if losses_differ else result))
+            if losses_differ:
+                result = entry.judged_by_predictions(
+                    result, mistakes if by_mistakes else entry.experiment.model.rules.errors
+                )
+            self.results.append(entry.decoded(result))
         self._adopt()
         assert self.findings is not None
         if losses_differ:
-            measure = "log loss" if self.shared.train.classes else "half the squared error"
+            measure = (
+                "error rate" if by_mistakes else "log loss" if self.shared.train.classes else "half the squared error"
+            )
             self.findings.notes.append(
                 f"These models' own losses differ, so the held-out loss is the {measure} of each."
             )
@@ -230,7 +262,8 @@ class _Study:
         if final.status == "diverged":
             return
         self._keep(entry, final)
-        if self.shared.validation is None and (entry.by_folds or has_chosen or self._wants_an_estimate(entry)):
+        can_estimate = self.shared.validation is None and final.model.rules.needs_y
+        if can_estimate and (entry.by_folds or has_chosen or self._wants_an_estimate(entry)):
             self._estimate(entry, held_out_run or (penalty.run if entry._states_nothing() else None))
         findings.chosen_on |= {"validation" if self.shared.validation else "cross_validation"} if has_chosen else set()
         self._set_threshold(entry)
@@ -274,9 +307,9 @@ class _Study:
         findings, experiment, shared = self.findings, entry.experiment, self.shared
         assert findings is not None
         findings.final = run
-        fitted = Fitted(
-            run.model, experiment.spec, experiment.features, shared.train.classes, run.params, shared.target_log
-        )
+        classes, threshold = shared.train.classes if experiment.classes else None, run.model.rules.threshold
+        learned = run.params, shared.target_log, threshold, experiment.kept
+        fitted = Fitted(run.model, experiment.spec, experiment.features, classes, *learned)
         findings.fitted = fitted
         findings.answered["train"] = Answered(shared.train, fitted.respond(experiment.X))
         for part, rows in (("validation", shared.validation), ("test", shared.test)):
@@ -314,7 +347,8 @@ class _Study:
                 raise InputError(
                     "model.threshold = 'f1' needs held-out rows, and these could not be split. Give a number."
                 )
-            wanted = best_threshold(*findings.answered[part])
+            rows, probabilities = findings.answered[part]
+            wanted = best_threshold(rows.y == 1, probabilities[:, 1], rows.weights, floor=0)
             findings.chosen_on.add(part)
         if wanted is not None:
             findings.fitted = replace(findings.fitted, threshold=float(wanted))
@@ -324,7 +358,7 @@ class _Study:
         findings = self.findings
         assert findings is not None and findings.fitted is not None
         for part, (rows, answers) in findings.answered.items():
-            findings.metrics[part] = measure(rows, answers, self.shared.train, findings.fitted.threshold)
+            findings.metrics[part] = findings.experiment.task.measure(findings, rows, answers)
 
     def _assess(self, entry: _Entry) -> None:
         findings, train = self.findings, self.shared.train

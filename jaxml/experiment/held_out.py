@@ -1,6 +1,6 @@
 """An experiment's held-out rows: its validation rows, or folds whose features are fitted on their own training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from jaxml import data
 from jaxml.data import Dataset
 from jaxml.experiment.encoding import Encoding
 from jaxml.experiment.set_up import Experiment
-from jaxml.models import calls
+from jaxml.models.structure import COSTLY
 from jaxml.training import Fold, Run
 from jaxml.training.class_weight import class_factors
 from jaxml.training.selection import rule
@@ -40,7 +40,8 @@ class HeldOut(Sequence[Fold]):
         )
         if self.as_asked:
             return splits
-        splits = splits[-rule.folds_needed(len(train), self.experiment.model) :]
+        model = self.experiment.model
+        splits = splits[-rule.folds_needed(len(train) * (rule.FOLDS if COSTLY in model.structure else 1), model) :]
         return splits if train.classes is None else [_with_known_classes(train.y, *split) for split in splits]
 
     def __len__(self) -> int:
@@ -84,13 +85,13 @@ class HeldOut(Sequence[Fold]):
         answers = np.concatenate(self._answers_by_fold(run))
         return answers if self.shared.validation is not None else answers[np.argsort(self._places)]
 
-    def mean_errors(self, run: Run) -> np.ndarray:
+    def mean_errors(self, run: Run, errors_of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """For each fold, a held-out loss by which any two models of this target can be compared."""
         means = []
         with np.errstate(all="ignore"):
             for index, answers in enumerate(self._answers_by_fold(run)):
                 rows = self._held(index)
-                errors = run.model.rules.errors(answers, self.shared.target_log.forward(rows.y))
+                errors = errors_of(answers, self.shared.target_log.forward(rows.y))
                 means.append(np.average(errors, weights=rows.weights))
         return np.array(means)
 
@@ -108,7 +109,7 @@ class HeldOut(Sequence[Fold]):
             if run.status == "diverged":
                 return np.full(len(weights), np.inf)
             pairs = zip(run.fold_params, held, strict=True)
-            return np.concatenate([calls.losses(run.model, params, X, y) for params, (X, y, _) in pairs])
+            return np.concatenate([run.model.held_out_errors(params, X, y) for params, (X, y, _) in pairs])
 
         return rule.clearly_better(losses(tuned), losses(plain), weights)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from jaxml.data import Dataset
 from jaxml.errors import InputError, suggestion
 from jaxml.models import KINDS, Model
-from jaxml.models.structure import settings_of
+from jaxml.models.structure import DIRECT, settings_of
 from jaxml.settings import ChosenBy, Setting
 
 CUSTOM = "custom"
@@ -34,20 +34,24 @@ def takes(kind: str, name: str) -> bool:
     return kind in KINDS and any(setting.name == name for setting in settings_of(KINDS[kind]))
 
 
+def has_own_solver(kind: str) -> bool:
+    return DIRECT in ModelSpec(kind, {}).build().structure
+
+
 def implied_kind(stated: dict[str, Any]) -> str | None:
     """The kind that was named or, given hidden layers, the one that has them."""
     return known(stated["kind"]) if "kind" in stated else "network" if "hidden" in stated else None
 
 
 def task_of(stated: dict[str, Any], own_model: Model | None) -> str | None:
-    """What the model that was asked for implies about the target; None leaves it to the target."""
+    """What the model that was asked for implies about the target, or else its task; None leaves it to the target."""
     kind = implied_kind(stated)
     if own_model is None and (kind is None or (takes(kind, "output") and "output" not in stated)):
         return None
     if own_model is None:
         assert kind is not None
         own_model = ModelSpec(kind, {"output": stated["output"]} if takes(kind, "output") else {}).build()
-    return "classification" if own_model.rules.has_classes else "regression"
+    return "classification" if own_model.rules.has_classes else own_model.task
 
 
 def spec_for(stated: dict[str, Any], dataset: Dataset, own_model: Model | None) -> tuple[ModelSpec, str]:
@@ -59,7 +63,8 @@ def spec_for(stated: dict[str, Any], dataset: Dataset, own_model: Model | None) 
     settings = {name: stated.get(name, SETTINGS[name].default) for name in SHAPING if takes(kind, name)}
     if "hidden" not in settings:
         why = "as asked" if "kind" in stated else f"because {dataset.task_reason}"
-        return ModelSpec(kind, settings), f"The model is {kind}, {why}."
+        shaped = "".join(f" Its {name} is {value}." for name, value in settings.items())
+        return ModelSpec(kind, settings), f"The model is {kind}, {why}.{shaped}"
     if isinstance(settings["hidden"], int):
         settings["hidden"] = [settings["hidden"]]
     if "output" not in stated and classes is None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxml.data import Dataset
 from jaxml.models.tasks import likeliest, log_losses
+from jaxml.models.thresholds import at_each_threshold, f1_score
 
 
 def measure(rows: Dataset, answers: np.ndarray, train: Dataset, threshold: float = 0.5) -> dict[str, Any]:
@@ -32,26 +33,12 @@ def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: 
     return np.bincount(labels.astype(int) * classes + predicted, weights, classes**2).reshape(classes, classes)
 
 
-def at_each_threshold(positive: np.ndarray, score: np.ndarray, w: np.ndarray | None) -> tuple[np.ndarray, ...]:
-    """From the highest score down: the threshold, and the precision, recall and false-positive rate at it."""
-    order = np.argsort(score)[::-1]
-    score, w = score[order], np.ones(len(score)) if w is None else w[order]
-    last_of_ties = np.append(np.diff(score) != 0, True)
-    hits, passed = np.cumsum(w * positive[order])[last_of_ties], np.cumsum(w)[last_of_ties]
+def of_flags(rows: Dataset, flagged: np.ndarray, score: np.ndarray) -> dict[str, Any]:
+    """Of flags for the rows whose y is 1, and of the score behind them."""
+    w = np.ones(len(rows)) if rows.weights is None else rows.weights
     with np.errstate(all="ignore"):
-        return score[last_of_ties], hits / passed, hits / hits[-1], (passed - hits) / (passed - hits)[-1]
-
-
-def best_threshold(rows: Dataset, probabilities: np.ndarray) -> float:
-    """The one with the highest F1, set halfway to the next lower probability so that no row sits on it."""
-    thresholds, precision, recall, _ = at_each_threshold(rows.y == 1, probabilities[:, 1], rows.weights)
-    best = int(_f1(precision, recall).argmax())
-    return float(np.append(thresholds, 0)[best : best + 2].mean())
-
-
-def _f1(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return np.nan_to_num(2 * precision * recall / (precision + recall))
+        found = _of_counts(confusion(rows.y, flagged, 2, w), [1]) | _areas(rows.y == 1, score, w)
+    return found | {"confusion_matrix": confusion(rows.y, flagged, 2, rows.weights)}
 
 
 def _of_targets(rows: Dataset, predicted: np.ndarray, average: Any, w: np.ndarray) -> dict[str, Any]:
@@ -81,21 +68,19 @@ def _of_classes(y: np.ndarray, probabilities: np.ndarray, w: np.ndarray, thresho
     """Of two classes, the second is the positive one. With more, each class is in turn, and the means are given."""
     counts = confusion(y, likeliest(probabilities, threshold), probabilities.shape[1], w)
     positives = [1] if probabilities.shape[1] == 2 else np.flatnonzero(counts.sum(axis=1))
-    auc, average_precision = np.mean([_areas(y == k, probabilities[:, k], w) for k in positives], axis=0)
+    areas = [_areas(y == k, probabilities[:, k], w) for k in positives]
+    found = {"log_loss": np.average(log_losses(probabilities, y), weights=w), "accuracy": counts.trace() / counts.sum()}
+    return found | {name: np.mean([each[name] for each in areas]) for name in areas[0]} | _of_counts(counts, positives)
+
+
+def _of_counts(counts: np.ndarray, positives: Any) -> dict[str, float]:
     precision, recall = (np.nan_to_num(counts.diagonal() / counts.sum(axis=axis))[positives] for axis in (0, 1))
-    return {
-        "log_loss": np.average(log_losses(probabilities, y), weights=w),
-        "accuracy": counts.trace() / counts.sum(),
-        "auc": auc,
-        "average_precision": average_precision,
-        "precision": precision.mean(),
-        "recall": recall.mean(),
-        "f1": _f1(precision, recall).mean(),
-    }
+    return {"precision": precision.mean(), "recall": recall.mean(), "f1": f1_score(precision, recall).mean()}
 
 
-def _areas(positive: np.ndarray, score: np.ndarray, w: np.ndarray) -> tuple[float, float]:
+def _areas(positive: np.ndarray, score: np.ndarray, w: np.ndarray) -> dict[str, float]:
     """Under the ROC curve, and under the precision-recall steps."""
     _, precision, recall, false_alarms = at_each_threshold(positive, score, w)
     recall = np.append(0, recall)
-    return float(np.trapezoid(recall, np.append(0, false_alarms))), float(np.diff(recall) @ precision)
+    auc = np.trapezoid(recall, np.append(0, false_alarms))
+    return {"auc": float(auc), "average_precision": float(np.diff(recall) @ precision)}

@@ -1,12 +1,13 @@
 """A trained model with its features and labels, and the file that holds it.
 
 The file is an .npz archive with no pickle: `header` is JSON in UTF-8, and `params_0`, `params_1`, ... are the arrays.
+What else a task keeps, such as who has rated what, is in arrays named `kept_...`.
 """
 
 import json
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,14 @@ import jax
 import numpy as np
 
 from jaxml.data import Features, Table
-from jaxml.errors import InputError
+from jaxml.errors import InputError, listed
 from jaxml.experiment import files
 from jaxml.experiment.encoding import TargetLog
 from jaxml.experiment.kinds import CUSTOM, ModelSpec
+from jaxml.experiment.tasks import ratings, table_task
 from jaxml.models import Model
 from jaxml.models.parts import Params
-from jaxml.models.tasks import likeliest
+from jaxml.models.structure import DIRECT
 
 FORMAT = 2
 FILE = "model.npz"
@@ -36,20 +38,31 @@ class Fitted:
     classes: tuple | None
     params: Params
     target_log: TargetLog = TargetLog()  # noqa: RUF009
-    threshold: float = 0.5  # of two classes, the second is predicted from this probability up
+    threshold: float = 0.5  # of two classes, the second is predicted from this probability or score up
+    kept: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<{self.model.name} model of {self.features.target}, from {', '.join(self.features.columns)}>"
+        of = f" of {self.features.target}," if self.features.targets else ""
+        return f"<{self.model.name} model{of} from {listed(self.features.columns, 20)}>"
 
     def predict(self, table: Any) -> np.ndarray:
-        """A value or an original label for each row."""
+        """For each row a value, an original label, a cluster's number, its coordinates, or 1 for an anomaly."""
         return self.decode(self.respond(self._features_of(table)))
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """(rows, K) probabilities, in the order of `classes`."""
-        if self.classes is None:
-            raise InputError(f"The {self.model.name} model predicts numbers, not classes. Use predict.")
+        self.model.require_probabilities()
         return self.respond(self._features_of(table))
+
+    def recover(self, table: Any) -> np.ndarray:
+        """The rows' features as PCA or k-means rebuilds them from what it predicts, in the data's own units."""
+        return self.features.unscaled(
+            table_task(self.model.task).recovered(self, self.respond(self._features_of(table)))
+        )
+
+    def recommend(self, user: Any, top: int = 10, min_ratings: int | None = None) -> list[dict[str, Any]]:
+        """A recommender's best items for a user, with their predicted ratings. Rarely rated ones come last."""
+        return ratings.recommend(self, user, top, min_ratings)
 
     def _features_of(self, table: Any) -> Any:
         table = self.features.read(table)
@@ -60,22 +73,16 @@ class Fitted:
     def respond(self, X: Any) -> np.ndarray:
         """Values or probabilities for features that are already built."""
         if not X.shape[0]:
-            outputs = len(self.classes or self.features.targets)
-            return np.empty((0, outputs) if outputs > 1 else 0)
+            return self.model.answers(self.params, np.zeros((1, X.shape[1])))[:0]
         return self.target_log.back(self.model.answers(self.params, X))
 
     def decode(self, response: np.ndarray) -> np.ndarray:
-        return response if self.classes is None else np.asarray(self.classes)[likeliest(response, self.threshold)]
+        predicted = self.model.rules.decide(response, self.threshold)
+        return predicted if self.classes is None else np.asarray(self.classes)[predicted]
 
     def columns(self, table: Table) -> dict[str, np.ndarray]:
-        """`prediction`, or `prediction_<target>` for each of several, and for a classifier `p_<class>`."""
-        response = self.respond(self.features.transform(table))
-        if len(self.features.targets) > 1:
-            return {
-                f"prediction_{name}": column for name, column in zip(self.features.targets, response.T, strict=True)
-            }
-        probabilities = {f"p_{label}": response[:, k] for k, label in enumerate(self.classes or ())}
-        return {"prediction": self.decode(response)} | probabilities
+        """What `jaxml predict` writes, by the name of each column."""
+        return table_task(self.model.task).columns(self, self.respond(self.features.transform(table)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model to one file. A failure leaves any earlier file as it was."""
@@ -83,6 +90,7 @@ class Fitted:
         header |= {"hyper": dict(self.model.hyper), "target_log": self.target_log.shifts, "threshold": self.threshold}
         text = json.dumps(header | {"features": self.features.to_dict()})
         arrays = {f"params_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(self.params))}
+        arrays |= {f"kept_{name}": array for name, array in self.kept.items()}
         files.write_arrays(Path(path), {"header": np.frombuffer(text.encode(), np.uint8)} | arrays)
 
 
@@ -111,13 +119,33 @@ def load(path: str | os.PathLike, model: Model | None = None) -> Fitted:
         like, structure = jax.tree.flatten(start)
         target_log, threshold = TargetLog(tuple(header["target_log"])), float(header["threshold"])
         leaves = [arrays[f"params_{i}"] for i in range(len(like))]
-        if not all(a.shape == b.shape and np.isfinite(a).all() for a, b in zip(leaves, like, strict=True)):
+        kept = {name.removeprefix("kept_"): array for name, array in arrays.items() if name.startswith("kept_")}
+        fitted = Fitted(
+            model, spec, features, classes, jax.tree.unflatten(structure, leaves), target_log, threshold, kept
+        )
+        has_shapes = (
+            _answers_fit(fitted)
+            if DIRECT in model.structure
+            else list(map(np.shape, leaves)) == list(map(np.shape, like))
+        )
+        if not (has_shapes and all(np.isfinite(leaf).all() for leaf in leaves)):
             raise ValueError("its parameters do not fit its model")
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or is not a jaxml model ({error}). Train the model again.") from None
-    return Fitted(model, spec, features, classes, jax.tree.unflatten(structure, leaves), target_log, threshold)
+    return fitted
+
+
+def _answers_fit(fitted: Fitted) -> bool:
+    """Where the shapes of the parameters depend on the training rows, they must at least give the right answers' shape."""
+    try:
+        answers = fitted.respond(np.zeros((1, len(fitted.features.names))))
+    except InputError:
+        return False
+    return (fitted.classes is None or answers.shape[1] == len(fitted.classes)) and table_task(fitted.model.task).fits(
+        fitted
+    )
 
 
 def _migrated(header: dict[str, Any]) -> dict[str, Any]:

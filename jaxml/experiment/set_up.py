@@ -1,8 +1,8 @@
 """What a config describes: the rows for each purpose, and an experiment for each model and set of features."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ import numpy as np
 
 from jaxml import data
 from jaxml.data import Dataset, Features
+from jaxml.data.emails import read_vocabulary
 from jaxml.errors import InputError, suggestion
 from jaxml.experiment import kinds
 from jaxml.experiment.config import Config, Range, Request, changed
 from jaxml.experiment.encoding import DEGREE, STANDARDIZE, Encoding, Recipe, TargetLog
 from jaxml.experiment.kinds import ModelSpec
+from jaxml.experiment.tasks import TABLE_TASKS, TableTask, table_task
 from jaxml.models import Model
-from jaxml.models.structure import LINEAR
+from jaxml.models.direct_model import NO_L2
+from jaxml.models.structure import DIRECT, LINEAR
 from jaxml.settings import Setting
 from jaxml.training.grid import Grid, require_few_enough
 from jaxml.training.settings import grids_of, stated
@@ -30,7 +33,6 @@ AXES: dict[str, Setting] = {
     setting.name: setting
     for setting in (kinds.KIND, *(kinds.SETTINGS[name] for name in kinds.SHAPING), DEGREE, STANDARDIZE)
 }
-_PREPARE_KEYS = ("target", "features", "drop", "categorical", "positive", "weight", "group", "time", "missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,15 @@ class Experiment:
 
     @property
     def classes(self) -> int | None:
-        return None if self.train.classes is None else len(self.train.classes)
+        return len(self.train.classes or ()) if self.model.rules.has_classes else None
+
+    @property
+    def task(self) -> TableTask:
+        return table_task(self.model.task)
+
+    @property
+    def is_direct(self) -> bool:
+        return DIRECT in self.model.structure
 
     @property
     def values(self) -> dict[str, Any]:
@@ -103,6 +113,10 @@ class Experiment:
         return self.encoding.y(self.train)
 
     @cached_property
+    def kept(self) -> dict[str, np.ndarray]:
+        return self.task.kept(self)
+
+    @cached_property
     def parameters(self) -> int:
         targets = len(self.train.targets) if self.train.y.ndim > 1 else None
         start = self.model.initial_params(len(self.features.names), self.classes, targets=targets)
@@ -125,6 +139,8 @@ class Experiment:
         config = self.shared.config
         model = {name: value for name, value in msgspec.structs.asdict(config.model).items() if name not in AXES}
         model = {name: value for name, value in model.items() if name not in kinds.SETTINGS or name in self.model.hyper}
+        if NO_L2 in self.model.settings and "kind" in self.shared.listed:  # it is for the other kinds
+            model["l2"] = None
         given = msgspec.structs.asdict(config.train) | model | {"init": self.shared.init, "threshold": None}
         given = {name: _values(value, name) for name, value in given.items() if value is not None}
         if isinstance(weights := given.get("class_weight"), dict) and self.train.classes:
@@ -152,24 +168,29 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
     choices = list(_combinations(axes))
     tasks = {kinds.task_of(choice, own_model) for choice in choices} - {None}
     if len(tasks) > 1:
-        raise InputError("These models cannot be compared: some predict numbers, and some classes. Keep one sort.")
-    table = request.table if request.table is not None else _read(request, str(section.source))
-    if request.table is not None:
-        table = data.read_table(table, names=section.names, missing_values=section.missing_values or ())
-    whole = data.prepare(
-        table, task=next(iter(tasks), None), **{name: getattr(section, name) for name in _PREPARE_KEYS}
-    )
-    rest, test = _hold_out(request, whole, whole, section.test)
-    train, validation = _hold_out(request, whole, rest, section.validation)
+        raise InputError(
+            "These models cannot be compared: some predict numbers, and some classes or other things. Keep one sort."
+        )
+    task = table_task(asked := next(iter(tasks), None))
+    for name, key in ((name, key) for name, other in TABLE_TASKS.items() for key in other.keys if other is not task):
+        if getattr(section, key) is not None:
+            kind = next(kind for kind in kinds.KINDS if kinds.task_of({"kind": kind}, None) == name)
+            raise InputError(f"data.{key} is for a {kind}. Set model.kind = {kind!r}, or leave it out.")
+    whole = task.dataset(partial(_read_main, request), section, asked)
+    rest, test = _hold_out(request, task, whole, whole, section.test)
+    train, validation = _hold_out(request, task, whole, rest, section.validation)
 
     specs = [kinds.spec_for(choice, whole, own_model) for choice in choices]
-    _require_applicable(config, [spec.kind for spec, _ in specs], own_model)
+    if own_model is None:
+        _require_applicable(config, [spec for spec, _ in specs])
     listed = tuple(name for name, values in axes.items() if _is_axis(name, _stated(config, name)))
     guesses = {"kind": specs[0][0].kind} | next((spec.settings for spec, _ in specs if spec.settings), {})
     config = changed(config, "model", **{name: value for name, value in guesses.items() if name not in listed})
-    config = changed(config, "data", target=whole.target if len(whole.targets) == 1 else list(whole.targets))
+    config = changed(
+        config, "data", target=whole.target if len(whole.targets) == 1 else list(whole.targets) or section.target
+    )
     if config.features.standardize is None:
-        config = changed(config, "features", standardize=True)
+        config = changed(config, "features", standardize=task.standardizes(whole))
 
     files = [
         part for part, key in ((validation, section.validation), (test, section.test)) if part and isinstance(key, str)
@@ -190,7 +211,7 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
     )
     experiments = {}
     for choice, (spec, reason) in zip(choices, specs, strict=True):
-        features = choice.get("degree", 1), choice.get("standardize", True)
+        features = choice.get("degree", 1), choice.get("standardize", config.features.standardize)
         experiments[repr((spec, features))] = Experiment(shared, spec, own_model or spec.build(), *features, reason)
     return list(experiments.values())
 
@@ -219,12 +240,14 @@ def _combinations(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
 
 
-def _require_applicable(config: Config, chosen: list[str], own_model: Model | None) -> None:
-    for name in kinds.SETTINGS:
-        applies = own_model is not None or any(kinds.takes(kind, name) for kind in chosen)
-        if getattr(config.model, name) is not None and not applies:
-            kind = next(kind for kind in kinds.KINDS if kinds.takes(kind, name))
-            raise InputError(f"model.{name} is for a {kind}, but the model is {chosen[0]}. Set model.kind = {kind!r}.")
+def _require_applicable(config: Config, specs: list[ModelSpec]) -> None:
+    stated = [name for name in kinds.SETTINGS if getattr(config.model, name) is not None]
+    for name in (name for name in stated if not any(name in {*s.settings, *s.build().hyper} for s in specs)):
+        kind, chosen = next(kind for kind in kinds.KINDS if kinds.takes(kind, name)), specs[0]
+        if kind == chosen.kind:
+            shaped = " and ".join(f"{key} = {value!r}" for key, value in chosen.settings.items())
+            raise InputError(f"model.{name} has no effect with {shaped}. Leave it out.")
+        raise InputError(f"model.{name} is for a {kind}, but the model is {chosen.kind}. Set model.kind = {kind!r}.")
 
 
 def _class_number(label: str, rows: Dataset) -> int:
@@ -235,7 +258,27 @@ def _class_number(label: str, rows: Dataset) -> int:
     return labels.index(label.lower())
 
 
-def _read(request: Request, source: str, like: Dataset | None = None) -> Any:
+def _read_main(request: Request, text: Sequence[str]) -> data.Table:
+    """The table to learn from. With a vocabulary, its columns are those words and then y."""
+    section = request.config.data
+    if request.table is None:
+        table = _read(request, str(section.source), text)
+    else:
+        missing = section.missing_values or ()
+        table = data.read_table(request.table, names=section.names, text=text, missing_values=missing)
+    if section.vocabulary is None:
+        return table
+    words = read_vocabulary(data.locate(section.vocabulary, request.folder))
+    if len(table.names) - len(words) not in (0, 1):
+        raise InputError(
+            f"{section.vocabulary} has {len(words):,} words, but {table.source} has {len(table.names):,} columns. "
+            "It needs a column for each word, in that order, and then the target."
+        )
+    table = table.renamed([*words, *table.names[len(words) :]])
+    return replace(table, conventions=replace(table.conventions, vocabulary=words))
+
+
+def _read(request: Request, source: str, text: Sequence[str] = (), like: Dataset | None = None) -> Any:
     """A built-in set or a file. "file.mat:A,b" picks that file's variables."""
     section = request.config.data
     options: dict[str, Any] = {"names": section.names, "missing_values": section.missing_values or ()}
@@ -249,12 +292,14 @@ def _read(request: Request, source: str, like: Dataset | None = None) -> Any:
     if like is not None and not has_variables:
         return path  # the data set reads it, knowing which columns are text
     variables = [variable.strip() for variable in picked.split(",")] if has_variables else None
-    text = [*section.categorical, *([section.group] if section.group else [])]
+    if like is not None:  # it names the columns by their order
+        return data.read_table(path, variables=variables, missing_values=options["missing_values"])
+    text = [*text, *section.categorical, *([section.group] if section.group else [])]
     return data.read_table(path, variables=variables, text=text, encoding=section.encoding, **options)
 
 
 def _hold_out(
-    request: Request, whole: Dataset, rows: Dataset, wanted: float | str | None
+    request: Request, task: TableTask, whole: Dataset, rows: Dataset, wanted: float | str | None
 ) -> tuple[Dataset, Dataset | None]:
     """The rows that are left, and the held-out ones: a share of these rows, or another file."""
     if wanted is None:
@@ -262,7 +307,7 @@ def _hold_out(
     if isinstance(wanted, str):
         if wanted.strip("0123456789.,%") == "":
             raise InputError(f"A share of rows to hold out is a number such as 0.2, with no quotes; not {wanted!r}.")
-        return rows, whole.like(_read(request, wanted, like=whole))
+        return rows, task.held_out(whole, _read(request, wanted, like=whole), request.config.data)
     kept, held = data.split(rows, wanted, request.config.data.seed)
     return rows.take(kept), rows.take(held)
 

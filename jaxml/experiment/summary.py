@@ -28,6 +28,7 @@ def summarize(findings: Findings) -> Summary:
     summary = {
         "format": FORMAT,
         "name": experiment.shared.request.name,
+        "task": experiment.model.task,
         "data": _describe_data(experiment),
         "settings": list(result.shown),
         "incomparable": result.incomparable(),
@@ -98,10 +99,11 @@ def _describe_data(experiment: Experiment) -> Summary:
 def _describe_penalty(findings: Findings) -> Summary | None:
     if (penalty := findings.penalty) is None:
         return None
-    tried = (
-        [] if penalty.trial is None else [{"l2": run.l2, "held_out_loss": run.validation_loss} for run in penalty.trial]
-    )
-    return {"l2": penalty.l2, "why": penalty.why, "tried": tried}
+    tried = [
+        {name: run.settings[name] for name in penalty.values} | {"held_out_loss": run.validation_loss}
+        for run in penalty.trial or ()
+    ]
+    return {**penalty.values, "why": penalty.why, "tried": tried}
 
 
 def _describe_best(findings: Findings, notes: list[str]) -> Summary:
@@ -118,7 +120,11 @@ def _describe_best(findings: Findings, notes: list[str]) -> Summary:
         best |= {"optimum_cost": findings.optimum_cost, "above_optimum": max(run.cost - findings.optimum_cost, 0)}
     if run.model.has_linear_scores:
         best |= _describe_coefficients(findings, notes)
-    return best | {"threshold": fitted.threshold, "metrics": findings.metrics}
+    return (
+        best
+        | findings.experiment.task.describe(findings)
+        | {"threshold": fitted.threshold, "metrics": findings.metrics}
+    )
 
 
 def _describe_coefficients(findings: Findings, notes: list[str]) -> Summary:

@@ -18,7 +18,7 @@ from jaxml.settings import ChosenBy, Setting, fraction, one_of
 
 COVARIANCE = one_of("covariance", "independent", "full")
 EPSILON = Setting("epsilon", "f1", traced=False, chosen_by=ChosenBy.HELD_OUT_LOSS, section="model", accepts=str | float)
-CONTAMINATION = fraction("contamination", 0.01, chosen_by=ChosenBy.NOTHING, section="model")
+CONTAMINATION = fraction("contamination", 0.01, chosen_by=ChosenBy.NOTHING, section="model", shown=True)
 
 
 def log_density(params: Params, X: Numbers) -> Numbers:

@@ -118,12 +118,11 @@ class DirectModel(Model):
     def fitting(self, params: Params, features: int) -> Params:
         """The parameters as arrays, once they are known to fit rows of so many features."""
         params = as_params(params, self._layout)
-        zeros = jax.tree.map(lambda leaf: np.ones(leaf.shape), params) if arrays.is_traced(params) else params
+        if arrays.is_traced(params):
+            return params
         try:
             with np.errstate(all="ignore"):
-                self.part("scores", {}, zeros, np.zeros((1, features)))
-        except np.linalg.LinAlgError:
-            pass  # the shapes are right
+                self.part("scores", {}, params, np.zeros((1, features)))
         except (TypeError, ValueError, IndexError) as error:
             raise InputError(
                 f"Parameters of shape {shapes(params)} do not fit the {self.name} model on {features} features."

@@ -56,6 +56,7 @@ class Task:
     gives:        what they are, for a message.
     decide:       (answers, threshold) → predictions.
     errors:       (answers, y) → a number for each row, by which models with different losses can be compared.
+    error_name:   what to call the held-out loss on an axis.
     response:     the default way from scores to a predicted value or to probabilities.
     needs_y:      whether the cost depends on y. If not, y may be left out.
     has_classes:  whether y holds labels, which reach the loss as the class numbers 0 … K−1.
@@ -73,6 +74,7 @@ class Task:
     one_score: bool = False
     threshold: float = 0.5
     curvature: float = 1
+    error_name: str = "mean loss, without the penalty"
 
 
 _BY_PROBABILITIES = Task(
@@ -83,7 +85,14 @@ TASKS: dict[str, Task] = {
     "binary": replace(_BY_PROBABILITIES, response=sigmoid, one_score=True),
     "multiclass": _BY_PROBABILITIES,
     # The answers are (m, K) scores; for two classes, −f and f.
-    "margin": Task("gives scores, which are not probabilities", likeliest, mistakes, has_classes=True, threshold=0),
+    "margin": Task(
+        "gives scores, which are not probabilities",
+        likeliest,
+        mistakes,
+        has_classes=True,
+        threshold=0,
+        error_name="error rate",
+    ),
     # The answers are (m, K) squared distances to the centroids.
     "clustering": Task(
         "gives distances, not probabilities",
@@ -99,6 +108,7 @@ TASKS: dict[str, Task] = {
         decide=lambda answers, threshold: (answers < threshold).astype(int),
         needs_y=False,
         threshold=0,
+        error_name="1 − F1, or the mean of −log p",
     ),
     # X holds (user, item) pairs, and the answers are predicted ratings.
     "ratings": Task(),

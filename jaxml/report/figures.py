@@ -14,11 +14,12 @@ from jaxml.experiment.findings import Findings
 from jaxml.experiment.notices import FigureFailed
 from jaxml.report import plot
 from jaxml.report.plot import style
-from jaxml.report.plot.plot_data import plot_data
+from jaxml.report.plot.plot_data import PlotData, plot_data
 from jaxml.report.plot.tuning import held_out_settings
-from jaxml.report.wording import SKEWED
+from jaxml.report.task_text import SKEWED
 
 DPI = 150
+Applies = dict[Callable[..., Axes], Any]  # each figure, and whether it fits
 
 
 class Picture(NamedTuple):
@@ -29,38 +30,84 @@ class Picture(NamedTuple):
 
 def fitting(findings: Findings) -> dict[str, Callable[..., Axes]]:
     """The figures for this model and data by file name, the most useful first."""
-    experiment, result, data = findings.experiment, findings.result, plot_data(findings)
-    model, rows, varying = experiment.model, experiment.train, [name for name in result.varying() if name != "seed"]
-    numbers = len(rows.columns) if all(rows.column_roles[name] == Role.NUMBER for name in rows.columns) else 0
-    one_target, has_classes = rows.y.ndim == 1, model.rules.has_classes
-    usable, is_image, apart = (
-        findings.final is not None and one_target,
-        data.image_shape is not None,
-        result.incomparable(),
-    )
-    has_two_parameters = experiment.parameters == 2 and model.has_linear_scores
+    data = plot_data(findings)
+    applies = _of_runs(findings, data) | _BY_TASK.get(findings.experiment.model.task, _of_predictions)(findings, data)
+    return {"data" if figure is plot.examples else figure.__name__: figure for figure, fits in applies.items() if fits}
+
+
+def _of_runs(findings: Findings, data: PlotData) -> Applies:
+    result = findings.result
+    varying, apart = [name for name in result.varying() if name != "seed"], result.incomparable()
     has_curve = result.validation_loss is not None and held_out_settings(result) and not apart
-    applies: dict[Callable[..., Axes], Any] = {
+    return {
         plot.history: True,
         plot.sweep: "learning_rate" in varying
         and len(np.unique(result.learning_rate)) > 1 + np.isnan(result.learning_rate).any(),
         plot.heatmap: len(varying) > 1 and len(apart) <= 2,
         plot.validation_curve: findings.final and (has_curve or (data.penalty_trial and not held_out_settings(result))),
-        plot.fit: usable and (not has_classes or numbers == 1),
+    }
+
+
+def _of_predictions(findings: Findings, data: PlotData) -> Applies:
+    experiment = findings.experiment
+    model, rows = experiment.model, experiment.train
+    numbers = len(rows.columns) if all(rows.column_roles[name] == Role.NUMBER for name in rows.columns) else 0
+    one_target, has_classes, is_image = rows.y.ndim == 1, model.rules.has_classes, data.image_shape is not None
+    usable, has_two_parameters = findings.final is not None and one_target, experiment.task.draws_paths(experiment)
+    has_weights = model.is_built_in and (model.has_linear_scores or not experiment.is_direct)
+    has_columns_to_draw = one_target and any(rows.column_roles[name] != Role.WORDS for name in rows.columns)
+    return {
+        plot.fit: usable and (not has_classes or (numbers == 1 and model.rules.has_probabilities)),
         plot.boundary: usable and has_classes and numbers == 2,
         plot.learning_curve: findings.learning_curve is not None,
-        plot.contour: has_two_parameters and (usable or result.params_history is not None),
+        plot.contour: has_two_parameters and (usable or findings.result.params_history is not None),
         plot.surface: has_two_parameters and usable,
         plot.sigmoid: usable and model.is_logistic,
         plot.residuals: usable and not has_classes,
         plot.confusion: usable and has_classes,
         plot.precision_recall: usable and experiment.classes == 2 and _is_about_thresholds(findings),
         plot.roc: usable and experiment.classes == 2 and _is_about_thresholds(findings),
-        plot.hidden_units: usable and is_image and len(experiment.features.names) == numbers and model.is_built_in,
+        plot.hidden_units: usable and is_image and len(experiment.features.names) == numbers and has_weights,
+        plot.examples if is_image else plot.data: has_columns_to_draw and not rows.table.conventions.vocabulary,
     }
-    chosen = {figure.__name__: figure for figure, wanted in applies.items() if wanted}
-    has_columns_to_draw = one_target and any(rows.column_roles[name] != Role.WORDS for name in rows.columns)
-    return chosen | ({"data": plot.examples if is_image else plot.data} if has_columns_to_draw else {})
+
+
+def _of_margins(findings: Findings, data: PlotData) -> Applies:
+    return _of_predictions(findings, data) | {plot.history: False}
+
+
+def _of_compression(findings: Findings, data: PlotData) -> Applies:
+    experiment = findings.experiment
+    is_image = findings.final and data.image_shape and experiment.features.names == experiment.train.columns
+    return {plot.components: is_image, plot.recovered: is_image or (findings.final and data.pixels is not None)}
+
+
+def _of_clusters(findings: Findings, data: PlotData) -> Applies:
+    has_elbow = "clusters" in findings.result.varying()
+    return {plot.elbow: has_elbow, plot.clusters: findings.final} | _of_compression(findings, data)
+
+
+def _of_components(findings: Findings, data: PlotData) -> Applies:
+    own = {plot.history: False, plot.variance: findings.result.details is not None or findings.final}
+    return own | {plot.projection: findings.final} | _of_compression(findings, data)
+
+
+def _of_anomalies(findings: Findings, data: PlotData) -> Applies:
+    has_two_features = len(findings.experiment.features.names) == 2
+    return {plot.history: False, plot.density: findings.final and has_two_features, plot.epsilon: findings.final}
+
+
+def _of_ratings(findings: Findings, data: PlotData) -> Applies:
+    return {plot.ratings: findings.final}
+
+
+_BY_TASK: dict[str, Callable[[Findings, PlotData], Applies]] = {
+    "margin": _of_margins,
+    "clustering": _of_clusters,
+    "projection": _of_components,
+    "anomaly": _of_anomalies,
+    "ratings": _of_ratings,
+}
 
 
 def _is_about_thresholds(findings: Findings) -> bool:

@@ -33,6 +33,12 @@ class Outcome(Findings):
     def predict_proba(self, table: Any) -> np.ndarray:
         return self._usable().predict_proba(table)
 
+    def recover(self, table: Any) -> np.ndarray:
+        return self._usable().recover(table)
+
+    def recommend(self, user: Any, top: int = 10, min_ratings: int | None = None) -> list[dict[str, Any]]:
+        return self._usable().recommend(user, top, min_ratings)
+
     def to_frame(self) -> Any:
         """The table of runs as a pandas DataFrame."""
         return self.result.to_frame()

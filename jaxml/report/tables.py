@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from jaxml.report.wording import ROWS, Summary, column_name, most_held_out, number, varying
+from jaxml.report.numbers import number
+from jaxml.report.task_text import Summary, text_for
+from jaxml.report.wording import ROWS, column_name, most_held_out, varying
 from jaxml.text_table import TextTable
 
 METRICS = {
@@ -10,6 +12,10 @@ METRICS = {
     "mae": "MAE",
     "r2": "R²",
     "half_mse": "½ MSE",
+    "squared_distance": "mean squared distance",
+    "variance_kept": "variance kept",
+    "log_density": "mean log p",
+    "flagged": "flagged",
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
@@ -25,7 +31,8 @@ def tables(summary: Summary, most: int) -> list[TextTable]:
     """The tables that apply, each cut to about `most` rows."""
     found = [_runs(summary, most)]
     if best := summary["best"]:
-        found += [_metrics(best), *_by_target(best, most), *_confusion(summary, most), *_coefficients(summary, most)]
+        found += [_metrics(summary), *_by_target(best, most), *_confusion(summary, most), *_coefficients(summary, most)]
+        found += text_for(summary).tables(most)
     return found + ([expectations(summary["expect"])] if summary["expect"] else [])
 
 
@@ -56,15 +63,18 @@ def _runs(summary: Summary, most: int) -> TextTable:
     return TextTable(title, ["run", *(column_name(name) for name in names)], rows, marked)
 
 
-def _metrics(best: Summary) -> TextTable:
+def _metrics(summary: Summary) -> TextTable:
+    best, baseline = summary["best"], text_for(summary).baseline
     metrics, rows = best["metrics"], []
-    names = [name for name in METRICS if name in metrics["train"]]
+    names = [name for name in METRICS if any(name in found for found in metrics.values())]
     for part in (part for part in ROWS if part in metrics):
         label = ROWS[part] + (" *" if part in best["chosen_on"] else "")
-        rows.append([label, *(number(metrics[part][name], 4) for name in names)])
-        rows.append(["  baseline", *(number(_tidy(metrics[part]["baseline"][name]), 4) for name in names)])
-    marked = "; * these rows also chose the model" if set(best["chosen_on"]) & set(metrics) else ""
-    title = f"Metrics (the baseline always predicts the training average{marked})"
+        rows.append([label, *(number(metrics[part].get(name), 4) for name in names)])
+        if baseline:
+            rows.append(["  baseline", *(number(_tidy(metrics[part]["baseline"][name]), 4) for name in names)])
+    remarks = [f"the baseline {baseline}"] if baseline else []
+    remarks += ["* these rows also chose the model"] if set(best["chosen_on"]) & set(metrics) else []
+    title = f"Metrics ({'; '.join(remarks)})" if remarks else "Metrics"
     return TextTable(title, ["rows", *map(METRICS.__getitem__, names)], rows)
 
 
@@ -86,9 +96,9 @@ def _tidy(value: float | None) -> float | None:
 
 def _confusion(summary: Summary, most: int) -> list[TextTable]:
     classes, metrics = summary["data"]["classes"], summary["best"]["metrics"]
-    if not classes or len(classes) > most // 4:
+    part, classes = most_held_out(summary["best"]), classes or (0, 1)  # only held-out rows may mark anomalies
+    if "confusion_matrix" not in metrics[part] or len(classes) > most // 4:
         return []
-    part = most_held_out(summary["best"])
     rows = [
         [str(label), *map(number, row)] for label, row in zip(classes, metrics[part]["confusion_matrix"], strict=True)
     ]

@@ -1,23 +1,13 @@
 """The sentences of a summary, for the terminal and the page alike."""
 
-from typing import Any
-
 from jaxml.errors import counted
-
-Summary = dict[str, Any]
+from jaxml.report.numbers import number
+from jaxml.report.task_text import Summary, text_for
+from jaxml.training.solvers import SOLVERS
 
 ROWS = {"train": "training", "cross_validation": "held out by folds", "validation": "validation", "test": "test"}
-SKEWED = 0.8  # where one class has this share of the rows, accuracy says little
-NO_GAIN = 1e-3  # a loss within this share of the baseline's is no better
+_IN_CLOSED_FORM = {solver.name for solver in SOLVERS if solver.is_closed_form}
 _RUN_COLUMNS = {"learning_rate": "rate", "validation_loss": "held-out loss", "fold_spread": "± over folds"}
-
-
-def number(value: Any, digits: int = 6) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(number(item, digits) for item in value)}]"
-    if isinstance(value, float):
-        return f"{value:.{digits}g}"
-    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def setting(summary: Summary) -> list[str]:
@@ -29,10 +19,11 @@ def setting(summary: Summary) -> list[str]:
     rows = [counted(data["rows"], "training row")]
     rows += [counted(data[f"{name}_rows"], f"{name} row") for name in ("validation", "test") if data[f"{name}_rows"]]
     classes = f" ({_some(list(map(str, data['classes'])), 10)})" if data["classes"] else ""
+    target = f"target {data['target']}{classes}" if data["target"] else "no target"
     features = counted(len(data["features"]), "standardized feature" if data["standardized"] else "unscaled feature")
     seconds = f"{summary['run_seconds']:.2f} s, and {summary['compile_seconds']:.2f} s to compile"
     return [
-        f"{data['source']}: {', '.join(rows)}; {features}; target {data['target']}{classes}.",
+        f"{data['source']}: {', '.join(rows)}; {features}; {target}.",
         f"Columns: {roles}.",
         *summary["notes"],
         f"{counted(len(summary['runs']), 'run')} by {summary['optimizer']} in {summary['dtype']} "
@@ -53,36 +44,16 @@ def verdict(summary: Summary) -> str:
     names = [name for name in varying(summary) if best[name] is not None and name != "steps"]
     choice = ", ".join(f"{column_name(name)} {number(best[name], 4)}" for name in names) or f"run {best['run']}"
     head = f"Best of {len(runs):,} by {best['selected_by']}: {choice}, with" if len(runs) > 1 else "Final"
-    is_exact = best.get("optimizer", summary["optimizer"]) == "exact" and best["status"] == "converged"
+    is_exact = best.get("optimizer", summary["optimizer"]) in _IN_CLOSED_FORM and best["status"] == "converged"
     state = "at the exact optimum" if is_exact else f"after {counted(best['steps'], 'step')} ({best['status']})"
     part = most_held_out(best)
     where = "rows held out by folds" if part == "cross_validation" else f"the {ROWS[part]} rows"
     where += ", which also chose it" if part in best["chosen_on"] else ""
-    text = f"{head} cost {number(best['cost'])} {state}; {_headline(summary, part)} on {where}."
-    if part != "train" and _is_no_better(summary, part):
-        text += " That is no better than the baseline, which always predicts the training average."
+    task, found = text_for(summary), best["metrics"][part]
+    text = f"{head} cost {number(best['cost'])} {state}; {task.headline(found)} on {where}."
+    if part != "train" and task.is_no_better(found):
+        text += f" That is no better than the baseline, which {task.baseline}."
     return text
-
-
-def _headline(summary: Summary, part: str) -> str:
-    """A measure that means something: for skewed classes, one that the commonest class cannot win by itself."""
-    found, training = summary["best"]["metrics"][part], summary["best"]["metrics"]["train"]["baseline"]
-    if "accuracy" not in found:
-        return f"{'mean ' if 'targets' in found else ''}RMSE {number(found['rmse'], 4)}"
-    if training["accuracy"] < SKEWED:
-        return f"accuracy {found['accuracy']:.1%}"
-    if len(summary["data"]["classes"]) > 2 or training["recall"]:  # the positive class is not the rare one
-        return f"AUC {number(found['auc'], 3)}"
-    precision, chance = (number(each["average_precision"], 3) for each in (found, found["baseline"]))
-    return f"average precision {precision} (guessing gets {chance}) and F1 {number(found['f1'], 3)}"
-
-
-def _is_no_better(summary: Summary, part: str) -> bool:
-    found = summary["best"]["metrics"][part]
-    if "class_weight" in summary["config"]["model"]:  # its probabilities are tilted on purpose
-        return found["auc"] is not None and found["auc"] <= 0.5
-    name = "log_loss" if "log_loss" in found else "half_mse"
-    return found[name] is None or found[name] >= (1 - NO_GAIN) * (found["baseline"][name] or 0) > 0
 
 
 def most_held_out(best: Summary) -> str:
@@ -101,10 +72,12 @@ def findings(summary: Summary) -> list[str]:
     """What qualifies the verdict."""
     best, lines = summary["best"] or {}, []
     if best and (penalty := summary["penalty"]):
-        plain = " model.l2 = 0 gives the unpenalised fit." if penalty["l2"] else ""
-        lines.append(f"l2 is {number(penalty['l2'], 3)}: {penalty['why']}.{plain}")
-    if best.get("threshold", 0.5) != 0.5:
-        lines.append(f"It predicts {summary['data']['classes'][1]} from a probability of {best['threshold']:.3g} up.")
+        chosen = " and ".join(
+            f"{name} is {number(penalty[name], 3)}" for name in penalty if name not in ("why", "tried")
+        )
+        plain = " model.l2 = 0 gives the unpenalised fit." if penalty.get("l2") else ""
+        lines.append(f"{chosen}: {penalty['why']}.{plain}")
+    lines += text_for(summary).findings() if best else []
     if best.get("fold_spread") is not None:
         lines.append(
             f"Its held-out loss is {number(best['validation_loss'], 4)} ± {best['fold_spread']:.2g} over folds."

@@ -68,6 +68,7 @@ class Solver:
     needs: frozenset[str] = frozenset()
     seeks_optimum = True  # it stops by itself at the optimum, and does not just take the steps that it is given
     step_grows_with_gradient = False  # so the curvature limits its rate, and a cost that has blown up stays so
+    is_closed_form = False  # it takes no steps
     follows_gradient = False  # it is the course's descent, to which the stable rate applies
 
     def default_steps(self, model: Model) -> int:

@@ -4,10 +4,12 @@ The first argument is an outcome from `jaxml.run`, which brings its own rows, na
 `jaxml.train`, followed by the X and y that the figure needs.
 """
 
+from jaxml.report.plot.compression import clusters, components, elbow, projection, recovered, variance
+from jaxml.report.plot.density import density, epsilon
 from jaxml.report.plot.descent import history
 from jaxml.report.plot.images import examples, hidden_units
 from jaxml.report.plot.landscape import contour, surface
-from jaxml.report.plot.residuals import confusion, residuals
+from jaxml.report.plot.residuals import confusion, ratings, residuals
 from jaxml.report.plot.scatter import boundary, data, fit, sigmoid
 from jaxml.report.plot.taylor import taylor
 from jaxml.report.plot.thresholds import precision_recall, roc
@@ -15,9 +17,14 @@ from jaxml.report.plot.tuning import heatmap, learning_curve, sweep, validation_
 
 __all__ = [
     "boundary",
+    "clusters",
+    "components",
     "confusion",
     "contour",
     "data",
+    "density",
+    "elbow",
+    "epsilon",
     "examples",
     "fit",
     "heatmap",
@@ -25,6 +32,9 @@ __all__ = [
     "history",
     "learning_curve",
     "precision_recall",
+    "projection",
+    "ratings",
+    "recovered",
     "residuals",
     "roc",
     "sigmoid",
@@ -32,4 +42,5 @@ __all__ = [
     "sweep",
     "taylor",
     "validation_curve",
+    "variance",
 ]

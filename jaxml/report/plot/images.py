@@ -33,7 +33,7 @@ def examples(
     pixels = np.column_stack([scene.column(name).values[rows] for name in scene.names])
     pixels[rows < 0] = np.nan
     ax = style.axes(ax, grid=False)
-    centres = _mosaic(ax, _image_shape(data, len(scene.names), shape, order).images(pixels), len(groups), "Greys")
+    centres = mosaic(ax, image_shape(data, len(scene.names), shape, order).images(pixels), len(groups), "Greys")
     ax.set_xticks(centres[: len(levels), 0], levels)
     return style.label(
         ax, "The data", target.name if levels else "", note=f"Some of {len(target.values):,} {scene.rows}"
@@ -51,9 +51,9 @@ def hidden_units(
     run = data.run
     weights = np.atleast_2d(jax.tree.leaves(run.params)[0])[:, 1:]
     shown = weights[:MOST_UNITS] / np.abs(weights[:MOST_UNITS]).max(axis=1, keepdims=True).clip(1e-30)
-    images = _image_shape(data, weights.shape[1], shape, order).images(shown)
+    images = image_shape(data, weights.shape[1], shape, order).images(shown)
     ax = style.axes(ax, grid=False)
-    centres = _mosaic(ax, images, _columns(len(images)), "RdBu", vmin=-1, vmax=1)
+    centres = mosaic(ax, images, mosaic_columns(len(images)), "RdBu", vmin=-1, vmax=1)
     style.colorbar(ax, ax.images[-1], "weight, as a share of the image's largest", ticks=[-1, 0, 1], shrink=0.8)
     ax.set_anchor("C")
     if run.model.has_linear_scores:
@@ -66,27 +66,27 @@ def hidden_units(
     return style.label(ax, "What each hidden unit looks for", note=f"The first layer's {count} units")
 
 
-def _image_shape(data: PlotData, features: int, shape: tuple[int, int] | None, order: Order | None) -> ImageShape:
+def image_shape(data: PlotData, features: int, shape: tuple[int, int] | None, order: Order | None) -> ImageShape:
     if order not in (None, "rows", "columns"):
         raise InputError(f"order must be 'rows' or 'columns', not {order!r}.")
     known = data.image_shape or ImageShape((math.isqrt(features),) * 2, "rows")
     return ImageShape(tuple(shape or known.shape), order or known.order)
 
 
-def _columns(count: int) -> int:
+def mosaic_columns(count: int) -> int:
     """A number of columns near that of a slightly wide grid, which leaves few gaps."""
     least = math.ceil(math.sqrt(count))
     return min(range(least, least + 3), key=lambda columns: -count % columns)
 
 
-def _mosaic(ax: Axes, images: np.ndarray, columns: int, colours: str, **limits: Any) -> np.ndarray:
+def mosaic(ax: Axes, images: np.ndarray, columns: int, colours: str, **limits: Any) -> np.ndarray:
     """Tile the images, with a line between them, and return the (x, y) of the middle of each."""
     tiles = np.pad(images, ((0, -len(images) % columns), (0, 1), (0, 1)), constant_values=np.nan)
     _, height, width = tiles.shape
-    mosaic = tiles.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)
-    mosaic = np.pad(mosaic, ((1, 0), (1, 0)), constant_values=np.nan)
+    whole = tiles.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)
+    whole = np.pad(whole, ((1, 0), (1, 0)), constant_values=np.nan)
     ax.imshow(
-        mosaic,
+        whole,
         colormaps[colours].with_extremes(bad=style.FAINT if colours == "Greys" else style.INK),
         interpolation="nearest",
         **limits,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from jaxml import arrays
 from jaxml.data import Dataset, Role
 from jaxml.data.names import numbered
+from jaxml.data.pictures import CHANNELS
 from jaxml.errors import InputError
 from jaxml.experiment.findings import Findings
 from jaxml.report.plot import style
@@ -20,6 +22,7 @@ from jaxml.training import LearningCurve, Result, Run
 Trained = Findings | Result | Run
 Transform = Callable[[np.ndarray], Any]
 ROWS_PER_BLOCK = 5000
+MOST_PIXELS_ACROSS = 600
 
 
 def plot_data(source: Any, X: Any = None, y: Any = None, transform: Transform | None = None) -> "PlotData":
@@ -40,13 +43,36 @@ class PlotData:
 
     optimum_cost: float | None = None
     loss_unit = 1.0  # a loss of 1 in training, in the target's own squared units
-    threshold = 0.5
+    pixels: np.ndarray | None = None  # the features of a picture, as (height, width, 3)
     image_shape: ImageShape | None = None
     validation: Scene | None = None
     penalty_trial: Result | None = None
 
     def __init__(self, source: Any, X: Any = None, y: Any = None, transform: Transform | None = None) -> None:
         self.source, self.X, self.y, self.transform = source, X, y, transform
+
+    def of_task(self, *tasks: str) -> "PlotData":
+        """Itself, if the model is one that the figure is for."""
+        if (model := (self.only_run or self.result).model).task not in tasks:
+            raise InputError(f"This figure is for {' or '.join(tasks)}, and not for the {model.name} model.")
+        return self
+
+    @property
+    def threshold(self) -> float:
+        return self.run.model.rules.threshold
+
+    @property
+    def chosen_or_first(self) -> Run:
+        """For what all the runs share."""
+        return self.only_run or self.result[0]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(map(style.literal, self.scene.names))
+
+    def unscaled(self, X: np.ndarray) -> np.ndarray:
+        """Features in the data's own units."""
+        return X
 
     @property
     def result(self) -> Result:
@@ -126,13 +152,14 @@ class PlotData:
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.X is None or self.y is None:
+        may_lack_y = self.source is not None and not (self.only_run or self.result).model.rules.needs_y
+        if self.X is None or (self.y is None and not may_lack_y):
             raise InputError(
                 "This figure needs rows. Pass X and y too, or an outcome from jaxml.run, which has its own."
             )
         X = arrays.as_numbers(self.X, "X")
         X = arrays.as_matrix(X[:, None] if X.ndim == 1 else X)
-        return X, arrays.one_per_row(np.asarray(self.y), len(X), "y")
+        return X, arrays.one_per_row(np.zeros(len(X)) if self.y is None else np.asarray(self.y), len(X), "y")
 
 
 class OfOutcome(PlotData):
@@ -144,7 +171,6 @@ class OfOutcome(PlotData):
         super().__init__(findings.result)
         self.findings, self.experiment, shared = findings, findings.experiment, findings.experiment.shared
         self.optimum_cost, self.loss_unit = findings.optimum_cost, self.experiment.encoding.loss_unit
-        self.threshold = findings.fitted.threshold if findings.fitted else 0.5
         self.image_shape, self.penalty_trial = _image_shape(findings), findings.penalty and findings.penalty.trial
         if shared.validation is not None and shared.train.y.ndim == 1:
             self.validation = _scene_of(shared.validation, "validation")
@@ -156,6 +182,31 @@ class OfOutcome(PlotData):
     @property
     def run(self) -> Run:
         return self.findings.best
+
+    @property
+    def threshold(self) -> float:
+        return self.findings.fitted.threshold if self.findings.fitted else 0.5
+
+    @property
+    def chosen_or_first(self) -> Run:
+        return self.findings.final or self.result[0]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(map(style.literal, self.experiment.features.names))
+
+    def unscaled(self, X: np.ndarray) -> np.ndarray:
+        return self.experiment.features.unscaled(X)
+
+    @cached_property
+    def pixels(self) -> np.ndarray | None:  # type: ignore[override]
+        """Of a large picture, every so many."""
+        table, features = self.experiment.train.table, self.experiment.features
+        if table.picture is None or features.names != CHANNELS:
+            return None
+        step = -(-max(table.picture) // MOST_PIXELS_ACROSS)
+        shown = np.arange(math.prod(table.picture)).reshape(table.picture)[::step, ::step]
+        return features.transform(replace(table, rows=shown.ravel())).reshape(*shown.shape, -1)
 
     def with_params(self, run: Run) -> Run:
         return self.findings.final or super().with_params(run)
@@ -204,6 +255,8 @@ def _scene_of(rows: Dataset, part: str) -> Scene:
     if rows.y.ndim > 1:
         raise InputError("This figure is for one target, and the model has several.")
     target = Column(style.literal(rows.target), rows.y, level_names(rows.classes))
+    for label in (name for name, role in rows.column_roles.items() if role is Role.LABEL):
+        target = found if len((found := column(label)).levels or ()) <= style.MOST_IN_LEGEND else target
     called = "rows held out by folds" if part == "cross_validation" else f"{ROWS[part]} rows"
     return Scene(rows.columns, column, target, called, rows.weights)
 

@@ -34,6 +34,26 @@ def residuals(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = N
     return style.label(ax, "Residuals", f"predicted {name}", "actual − predicted", note)
 
 
+def ratings(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
+    """The spread of the predicted ratings at each actual one. An outcome shows its most held-out rows."""
+    scene, predicted = plot_data(result, X, y).answered()
+    ax, actual, name = style.axes(ax), scene.target.values, scene.target.name
+    levels = np.unique(actual)
+    edges = levels if len(levels) <= BINS else np.quantile(actual, np.arange(BINS) / BINS)
+    groups = np.searchsorted(edges, actual, side="right")
+    places = np.array([actual[groups == group].mean() for group in np.unique(groups)])
+    low, lower, median, upper, high = np.transpose(
+        [np.quantile(predicted[groups == group], [0.05, 0.25, 0.5, 0.75, 0.95]) for group in np.unique(groups)]
+    )
+    ax.vlines(places, low, high, color=style.BLUE, linewidth=1.2, label="middle 90%")
+    ax.vlines(places, lower, upper, color=style.SKY, linewidth=10, label="middle half")
+    ax.plot(places, median, "o", color=style.INK, label="median")
+    ax.axline((places[0], places[0]), slope=1, color=style.VERMILION, linewidth=1.2, label="a perfect prediction")
+    style.legend(ax, below=True)
+    note = scene.counted(f"{len(actual):,}")
+    return style.label(ax, "Predicted against actual ratings", f"actual {name}", f"predicted {name}", note)
+
+
 def confusion(result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
     """How often each class is taken for each other. An outcome shows its most held-out rows."""
     data = plot_data(result, X, y)

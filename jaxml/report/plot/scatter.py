@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from scipy.special import softmax
 
 from jaxml.errors import InputError, suggestion
 from jaxml.report.plot import style
 from jaxml.report.plot.plot_data import PlotData, Trained, Transform, plot_data, rows_to_plot
-from jaxml.report.plot.scene import Column, Scene, sample
+from jaxml.report.plot.scene import MOST_POINTS, Column, Scene, sample
 
 MOST_COMPARED = 200  # columns, in the search for those that say most about the target
 CHANCE = LinearSegmentedColormap.from_list("chance", ["#f3c3a0", "#ffffff", "#a6cee8"])
@@ -63,7 +64,7 @@ def fit(
 def boundary(
     result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None, *, transform: Transform | None = None
 ) -> Axes:
-    """A classifier's regions over two columns, shaded by probability. `transform` is as for `fit`."""
+    """A classifier's regions over two columns, shaded by probability, or by an SVM's score. `transform` is as for `fit`."""
     source = plot_data(result, X, y, transform)
     scene = source.scene
     columns, target = scene.numbers(2), scene.target
@@ -77,7 +78,14 @@ def boundary(
     chances = source.answers_at(np.column_stack([across.ravel(), up.ravel()])).T.reshape(-1, size, size)
     ax = style.axes(ax, grid=False)
     note = scene.counted(scatter(ax, columns[0], columns[1], target))
-    if len(chances) == 2:
+    threshold = source.threshold
+    if not source.run.model.rules.has_probabilities:
+        _margins(ax, source, columns, across, up, chances)
+        # Only for their order and their depth of colour, the scores are treated as the logarithms of chances.
+        chances, threshold = softmax(chances, axis=0), 0.5
+        if len(chances) > 2:
+            _regions(ax, across, up, chances)
+    elif len(chances) == 2:
         shades = ax.contourf(across, up, chances[1].clip(0, 1), np.linspace(0, 1, 11), cmap=CHANCE, zorder=0)
         style.colorbar(ax, shades, f"P({target.name} = {target.levels[1]})", ticks=[0, 0.5, 1])
         ax.plot([], [], color=style.INK, linewidth=1.6, label=f"P = {source.threshold:.3g}")
@@ -85,7 +93,7 @@ def boundary(
         _regions(ax, across, up, chances)
         note += "; a deeper colour is a surer prediction"
     if len(chances) <= style.MOST_IN_LEGEND:
-        _borders(ax, across, up, chances, source.threshold)
+        _borders(ax, across, up, chances, threshold)
     ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
     style.legend(ax, below=True)
     return style.label(ax, "Decision boundary", columns[0].name, columns[1].name, note)
@@ -131,6 +139,30 @@ def scatter(ax: Axes, across: Column, up: Column, target: Column | None = None, 
         size = look["s"] * (1.6 if marker in "XP*" else 1.15)
         ax.scatter(x[own], y[own], marker=marker, label=name, **dict(look, color=colours[number], s=size))
     return drawn
+
+
+def ring(ax: Axes, points: np.ndarray, name: str, colour: str) -> None:
+    """Mark some of the rows that `scatter` has drawn."""
+    size = float(np.clip(110 * np.sqrt(30 / max(len(points), 1)), 45, 110))
+    shown = points[style.spread(len(points), MOST_POINTS)]
+    ax.scatter(*shown.T, s=size, facecolors="none", edgecolors=colour, linewidths=size / 100, label=name, zorder=2.5)
+
+
+def _margins(
+    ax: Axes, source: PlotData, columns: list[Column], across: np.ndarray, up: np.ndarray, scores: np.ndarray
+) -> None:
+    """For two classes: an SVM's score as shades, the lines where it is ±1, and the support vectors."""
+    if len(scores) > 2:
+        return
+    shades = ax.contourf(across, up, scores[1], np.linspace(-2, 2, 9), cmap=CHANCE, extend="both", zorder=0)
+    style.colorbar(ax, shades, "score f", ticks=[-2, -1, 0, 1, 2])
+    ax.contour(across, up, scores[1], [-1, 1], colors=style.GREY, linewidths=0.9, linestyles="dashed", zorder=3)
+    ax.plot([], [], color=style.INK, linewidth=1.6, label="f = 0")
+    ax.plot([], [], "--", color=style.GREY, linewidth=0.9, label="f = ±1")
+    points = np.column_stack([column.values for column in columns])
+    if len(points) <= MOST_POINTS:
+        margins = np.take_along_axis(source.answers_at(points), source.scene.target.values.astype(int)[:, None], 1)
+        ring(ax, points[margins[:, 0] <= 1 + 1e-6], "support vector", style.GREY)
 
 
 def _places(axis: Any, column: Column, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxml.errors import InputError
-from jaxml.experiment.metrics import at_each_threshold
+from jaxml.models.thresholds import at_each_threshold
 from jaxml.report.plot import style
 from jaxml.report.plot.plot_data import Trained, plot_data
 

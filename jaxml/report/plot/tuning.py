@@ -10,6 +10,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.patches import Rectangle
 
 from jaxml.errors import InputError, NoBestRunError, suggestion
+from jaxml.models.structure import DIRECT
 from jaxml.report.plot import style
 from jaxml.report.plot.descent import ceiling
 from jaxml.report.plot.plot_data import PlotData, Trained, plot_data
@@ -139,7 +140,7 @@ def validation_curve(
     is_penalty = runs.declared[name].wanted == "zero or a positive number"
     note = "Too little penalty overfits, and too much underfits" if is_penalty else "Lower is better"
     return style.label(
-        ax, "Validation curve", title_of(runs, name), "mean loss, without the penalty", note + _hidden(runs, [name])
+        ax, "Validation curve", title_of(runs, name), runs.model.rules.error_name, note + _hidden(runs, [name])
     )
 
 
@@ -173,6 +174,11 @@ def _training_losses(data: PlotData, winners: np.ndarray) -> np.ndarray:
     runs = [result[index] for index in winners]
     if result.validation_history is None:  # the held-out loss is not the models' own
         return np.empty(0)
+    if DIRECT in result.model.structure:
+        if result.origins is not None or not data.has_rows or not result.model.rules.needs_y:
+            return np.empty(0)
+        X, y, weights = data.training_rows()
+        return np.array([np.average(run.model.held_out_errors(run.params, X, y), weights=weights) for run in runs])
     if result.origins is None and data.has_rows:
         X, y, weights = data.training_rows()
         return np.array([run.model.cost(run.params, X, y, weights=weights) for run in runs]) / data.loss_unit

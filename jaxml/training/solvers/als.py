@@ -37,7 +37,8 @@ class AlternatingLeastSquares(DirectSolver):
     needs = frozenset({DIRECT, ON_HOST})
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
-        assert isinstance(model := data.given_model, DirectModel)
+        model = data.given_model
+        assert isinstance(model, DirectModel)
         values = grid.values()
         ratings = _Ratings(data, model.options["baseline"], int(values["factors"].max()))
 

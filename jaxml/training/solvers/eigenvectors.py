@@ -34,6 +34,7 @@ class Eigenvectors(DirectSolver):
     name = "eigenvectors"
     path = "eigenvectors of the covariance"
     needs = frozenset({DIRECT, ON_HOST})
+    is_closed_form = True
 
     def require_room(self, model: Model, rows: int, features: int) -> None:
         if min(rows, features) > MAX_SIDE:

@@ -31,6 +31,7 @@ class Exact(DirectSolver):
     name = "exact"
     path = "exact solve"
     needs = frozenset({LINEAR, QUADRATIC, RIDGE, DENSE})
+    is_closed_form = True
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         """The θ of least cost for each λ. Where several share it, the one with the smallest θ[1:]."""

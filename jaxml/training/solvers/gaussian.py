@@ -29,10 +29,12 @@ class GaussianMoments(DirectSolver):
     name = "moments"
     path = "means and variances"
     needs = frozenset({DIRECT, ON_HOST})
+    is_closed_form = True
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         """The held-out loss is 1 − F1 if some validation row is a known anomaly, and otherwise the mean of −log p."""
-        assert isinstance(model := data.given_model, DirectModel)
+        model = data.given_model
+        assert isinstance(model, DirectModel)
         rows, held = _labelled(data), None if data.validation is None else _labelled(data.validation)
         if rows.y.all():
             raise InputError("Every training row is marked as an anomaly. The density is fitted to normal rows.")
