@@ -10,6 +10,7 @@ from jaxml.cli.own_model import add_model_flag, own_model
 from jaxml.errors import InputError
 
 if TYPE_CHECKING:
+    from jaxml.experiment.set_up import Experiment
     from jaxml.grading.grade import Grade
     from jaxml.grading.scenario import Scenario
 
@@ -79,21 +80,33 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
     """A grade for each model or file, and the notes to print with them."""
     from jaxml.cores import in_parallel
     from jaxml.grading.binding import parse_stated
+    from jaxml.grading.direct_models import DIRECT_MODELS, grade_direct, seeded_rows
+    from jaxml.grading.exercises import OTHER_PARTS
     from jaxml.grading.questions.gradient import grade_model
     from jaxml.grading.scenario import BUILT_IN, Seeded, built_in
     from jaxml.grading.sizes import sizes_for
     from jaxml.grading.submission import Submission, check_submission, find_submissions
+    from jaxml.models.structure import DIRECT
     from jaxml.report.checks import progress_bar
 
     if not (args.what or args.kind or args.model):
-        return [grade_model(name, Seeded(model).scenario()) for name, model in BUILT_IN.items()], []
+        grades = [grade_model(name, Seeded(model).scenario()) for name, model in BUILT_IN.items()]
+        return grades + [grade_direct(name, each, *seeded_rows(each)) for name, each in DIRECT_MODELS.items()], []
     submissions, stated, limits = find_submissions(args.gradient, args.cost), parse_stated(args.args), limits_of(args)
     model: Any = built_in(args.kind) if args.kind else own_model(args)
-    scenario, notes = _on_data(args, model, for_learners=bool(submissions)) if args.what else (None, [])
-    if not submissions:
-        scenario = scenario or Seeded(model).scenario()
-        return [grade_model(scenario.model.name, scenario)], notes or [f"Checking {scenario.description}."]
-    data = scenario or sizes_for(model)
+    experiment = _experiment(args, model) if args.what else None
+    model = experiment.model if experiment else model
+    if DIRECT in model.structure:
+        if not submissions:
+            return _own_gradient(model, experiment)
+        data: Any = list(OTHER_PARTS[model.name])
+        notes = ["These functions are checked on seeded numbers, and not on the data."] if experiment else []
+    else:
+        scenario, notes = _on_data(experiment, for_learners=bool(submissions)) if experiment else (None, [])
+        if not submissions:
+            scenario = scenario or Seeded(model).scenario()
+            return [grade_model(scenario.model.name, scenario)], notes or [f"Checking {scenario.description}."]
+        data = scenario or sizes_for(model)
     with progress_bar(len(submissions)) as done:
 
         def check(submission: Submission) -> "Grade":
@@ -108,13 +121,29 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
     return grades, notes
 
 
-def _on_data(args: argparse.Namespace, model: Any, for_learners: bool) -> tuple["Scenario", list[str]]:
+def _own_gradient(model: Any, experiment: "Experiment | None") -> tuple[list["Grade"], list[str]]:
+    from jaxml.grading.direct_models import grade_direct, sampled_rows, seeded_rows
+
+    X, y = sampled_rows(model, experiment.X, experiment.y) if experiment else seeded_rows(model)
+    rows = f"{len(y):,} of {len(experiment.y):,} rows" if experiment else f"{len(y)} seeded rows"
+    notes = [
+        *(experiment.notes if experiment else ()),
+        f"Checking the {model.name} model on {rows} with n = {X.shape[1]}.",
+    ]
+    return [grade_direct(model.name, model, X, y)], notes
+
+
+def _experiment(args: argparse.Namespace, model: Any) -> "Experiment":
     from jaxml.experiment.config import read_request
     from jaxml.experiment.set_up import set_up
-    from jaxml.grading.scenario import scenario_on
 
     overrides = [*args.set, f"model.kind={args.kind}"] if args.kind else args.set
-    experiment = set_up(read_request(args.what, args.target, overrides), model if args.model else None)[0]
+    return set_up(read_request(args.what, args.target, overrides), model if args.model else None)[0]
+
+
+def _on_data(experiment: "Experiment", for_learners: bool) -> tuple["Scenario", list[str]]:
+    from jaxml.grading.scenario import scenario_on
+
     l2 = () if isinstance(stated := experiment.keywords.get("l2", ()), str) else stated
     scenario = scenario_on(experiment.model, experiment.X, experiment.y, experiment.classes, l2, for_learners)
     moved = ", each feature rescaled and moved off centre so that no mistake cancels" if for_learners else ""

@@ -2,5 +2,16 @@
 
 from jaxml.estimators.linear import LinearRegressor, LogisticClassifier
 from jaxml.estimators.network import NetworkClassifier, NetworkRegressor
+from jaxml.estimators.svm import SupportVectorClassifier
+from jaxml.estimators.unsupervised import PCA, AnomalyDetector, KMeans
 
-__all__ = ["LinearRegressor", "LogisticClassifier", "NetworkClassifier", "NetworkRegressor"]
+__all__ = [
+    "PCA",
+    "AnomalyDetector",
+    "KMeans",
+    "LinearRegressor",
+    "LogisticClassifier",
+    "NetworkClassifier",
+    "NetworkRegressor",
+    "SupportVectorClassifier",
+]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from jaxml import training
-from jaxml.data import Role
 from jaxml.errors import InputError, NoBestRunError
 from jaxml.experiment.defaults import Penalty, Trials
 from jaxml.experiment.findings import Answered, Findings
@@ -63,7 +62,7 @@ def _check_direct(experiment: Experiment, solver: Solver) -> None:
         raise InputError(
             f"The {model.name} model's cost is in the features' units, so give degree and standardize one value each."
         )
-    if Role.KEY in experiment.train.column_roles.values() and (experiment.standardize or experiment.degree > 1):
+    if model.rules.takes_pairs and (experiment.standardize or experiment.degree > 1):
         raise InputError("A user or an item is no measurement, so leave out features.standardize and features.degree.")
     solver.require_room(model, len(experiment.train), len(experiment.features.names))
     assert experiment.kept is not None  # any other file that it needs is read before training

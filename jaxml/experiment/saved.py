@@ -138,7 +138,7 @@ def load(path: str | os.PathLike, model: Model | None = None) -> Fitted:
 
 
 def _answers_fit(fitted: Fitted) -> bool:
-    """Where the shapes of the parameters depend on the training rows, they must at least give the right answers' shape."""
+    """Parameters whose shapes depend on the training rows must at least give answers of the right shape."""
     try:
         answers = fitted.respond(np.zeros((1, len(fitted.features.names))))
     except InputError:

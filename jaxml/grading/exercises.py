@@ -1,14 +1,15 @@
 """The exercises and their parts. A new part is one entry: its name, what its function is called, and its questions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jaxml.errors import InputError
-from jaxml.grading import formulas, trained_formulas
+from jaxml.grading import formulas, rating_formulas, spam_formulas, trained_formulas, unsupervised_formulas
 from jaxml.grading.parts import Part
 from jaxml.grading.questions.about_model import Penalty
 from jaxml.grading.questions.cost import Cost
 from jaxml.grading.questions.descent import Descent
 from jaxml.grading.questions.gradient import Gradient
+from jaxml.grading.questions.question import Question
 from jaxml.grading.roles import REGULARIZED
 from jaxml.grading.sizes import COURSE_NETWORK, MANY_FEATURES, ONE_FEATURE, SIZES, Asking, Sizes
 
@@ -18,6 +19,7 @@ GRADIENT = f"^(?!.*(desc|sigmoid)).*(grad|deriv|backprop|backward|propagate|{COS
 DESCENT = "desc|^b?gd|optimi[sz]e|fit|train|update|step"
 PREDICT = "predict|classif"
 MULTI = "multi"
+NO_NAME = "(?!)"
 
 
 def preferring(word: str, pattern: str) -> list[str]:
@@ -38,6 +40,11 @@ def cost_and_gradient(sizes: Sizes, regularized: bool, gradient: str = "gradient
     ]
 
 
+def either(*questions: Question) -> Callable[..., list[Sequence[Question]]]:
+    """For a part that has several conventions, such as counting from 0 or from 1. A right answer in one is enough."""
+    return lambda signature: [questions]
+
+
 SIGMOID = Part("sigmoid", ["^(?!.*(grad|deriv|prime|back))(?!d).*(sigmoid|logistic$)"], formulas.SIGMOID)
 NORMALIZATION = Part("normalization", ["normali[sz]|standardi[sz]|scal(e|ing)"], formulas.NORMALIZATION)
 NORMAL_EQUATION = Part("normal equation", ["norm(al)?eq|closedform"], [formulas.NORMAL_EQUATION])
@@ -52,6 +59,37 @@ LOGISTIC = [
     PREDICTION,
     *cost_and_gradient(SIZES["logistic"], regularized=True),
 ]
+SVM = [
+    Part("Gaussian kernel", ["kernel|rbf|similar"], [spam_formulas.GAUSSIAN_KERNEL]),
+    Part("email features", ["(mail|word).*(feature|vector)"], [spam_formulas.EMAIL_FEATURES]),
+]
+K_MEANS = [
+    Part("closest centroids", ["closest|nearest|assign"], [unsupervised_formulas.CLOSEST_CENTROIDS]),
+    Part(
+        "centroid means",
+        ["^(?!.*(closest|nearest|assign|init)).*(centroid|centers)"],
+        either(*map(unsupervised_formulas.centroid_means, (0, 1))),
+    ),
+]
+PCA = [
+    Part("PCA", ["pca|principal"], either(*unsupervised_formulas.PRINCIPAL_AXES)),
+    Part("projection", ["project"], [unsupervised_formulas.PROJECTION]),
+    Part("recovery", ["recover|reconstruct"], [unsupervised_formulas.RECOVERY]),
+]
+ANOMALY = [
+    Part("Gaussian", ["(estimate|fit).*gauss|gauss.*param"], [unsupervised_formulas.GAUSSIAN]),
+    Part("threshold", ["threshold|epsilon"], [unsupervised_formulas.THRESHOLD]),
+]
+RECOMMENDER = [
+    Part(
+        f"{'regularized ' * regularized}{of}",
+        preferring("cofi", names),
+        either(*rating_formulas.unrolled(of, regularized)),
+    )
+    for regularized in (False, True)
+    for of, names in (("cost", COST), ("gradient", GRADIENT))
+]
+COST_WITH_BIASES = Part("cost with biases", avoiding("v$", f"cofi|{COST}"), [rating_formulas.COST_WITH_BIASES])
 
 EXERCISES: dict[str, Sequence[Part]] = {
     "ex1": [
@@ -80,6 +118,9 @@ EXERCISES: dict[str, Sequence[Part]] = {
         Part("polynomial features", ["poly"], [formulas.POLYNOMIAL_FEATURES]),
         Part("validation curve", ["valid.*curve"], [trained_formulas.VALIDATION_CURVE]),
     ],
+    "ex6": SVM,
+    "ex7": [*K_MEANS, *PCA],
+    "ex8": [*ANOMALY, *RECOMMENDER],
     # The labs of the 2022 Machine Learning Specialization, by course and week.
     "c1w2": cost_and_gradient(ONE_FEATURE, regularized=False),
     "c1w3": LOGISTIC,
@@ -92,15 +133,31 @@ EXERCISES: dict[str, Sequence[Part]] = {
         Part("mean squared error", ["mse|squared"], [formulas.SQUARED_ERROR]),
         Part("classification error", ["(cat|class).*err"], [formulas.CLASSIFICATION_ERROR]),
     ],
+    "c3w1": [*K_MEANS, *ANOMALY],
+    "c3w2": [COST_WITH_BIASES],
 }
 
-# What jaxml.check tries for each kind of model, beside its gradient, descent and cost.
+
+def _by_answers(name: str, of: str, regularized: bool) -> Part:
+    return Part(name, [NO_NAME], either(*rating_formulas.unrolled(of, regularized)))
+
+
+# What jaxml.check tries for each kind of model, beside any gradient, descent and cost of the usual form.
 OTHER_PARTS = {
     "linear": [NORMALIZATION, NORMAL_EQUATION],
     "logistic": [SIGMOID, PREDICTION, NORMALIZATION],
     "one_vs_all": [SIGMOID, ONE_VS_ALL_PREDICTION],
     "softmax": [SOFTMAX],
     "network": [SIGMOID, SIGMOID_GRADIENT, NETWORK_PREDICTION],
+    "svm": SVM,
+    "kmeans": K_MEANS,
+    "pca": [*PCA, NORMALIZATION],
+    "anomaly": ANOMALY,
+    "recommender": [  # the most that a function may give comes first, and only its answers show what it gives
+        *(_by_answers("gradient", "cost and gradient", regularized) for regularized in (True, False)),
+        *(_by_answers(of, of, regularized) for of in ("gradient", "cost") for regularized in (True, False)),
+        COST_WITH_BIASES._replace(names=[NO_NAME]),
+    ],
 }
 
 

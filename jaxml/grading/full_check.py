@@ -1,13 +1,38 @@
 """The full check of one function, once the search has found how to call it."""
 
+from collections.abc import Sequence
+
+from jaxml.grading.binding import Stated
+from jaxml.grading.calls import CodeError, Function, Program
 from jaxml.grading.grade import Grade
+from jaxml.grading.parts import Part
 from jaxml.grading.questions.about_model import AboutModel
 from jaxml.grading.questions.cost import Cost
 from jaxml.grading.questions.gradient import Gradient, ThreeWayGradient
 from jaxml.grading.questions.question import Attempt
 from jaxml.grading.readings import Reading
-from jaxml.grading.search import Match, match_for
+from jaxml.grading.search import Match, match_for, plainest
 from jaxml.grading.sizes import question_on
+
+
+def check_as_any(parts: Sequence[Part], program: Program, function: Function, stated: Stated) -> Grade:
+    """As the part that a function's name or its answers show it to be. Raises CodeError if it fits none."""
+    named = [part for part in parts if len(parts) == 1 or part.likelihood(function) == 0]
+    matches: list[Match] = []
+    errors: list[CodeError] = []
+    for part in named + [part for part in parts if part not in named]:
+        try:
+            match = part.examine(program, function, stated)
+        except CodeError as error:
+            errors.append(error)
+            continue
+        # The gradient comes before the cost, so that a wrong one is not excused by a right J beside it.
+        if match.is_recognised or part in named or (part.name == "gradient" and match.attempt):
+            return full_check(match)
+        matches += [] if named else [match]
+    if not matches:
+        raise plainest(errors)
+    return full_check(min(matches, key=lambda match: match.rank))
 
 
 def full_check(match: Match, with_cost: bool = True) -> Grade:

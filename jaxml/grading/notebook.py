@@ -8,7 +8,7 @@ from jaxml.errors import InputError, suggestion
 from jaxml.grading import exercises
 from jaxml.grading.binding import parse_stated
 from jaxml.grading.calls import CodeError, Function
-from jaxml.grading.full_check import full_check
+from jaxml.grading.full_check import check_as_any
 from jaxml.grading.grade import Grade
 from jaxml.grading.parts import Part
 from jaxml.grading.questions.cost import Cost
@@ -17,8 +17,9 @@ from jaxml.grading.questions.gradient import Gradient
 from jaxml.grading.runtime.runner import Callee, Runner, member_of
 from jaxml.grading.runtime.slots import globals_of
 from jaxml.grading.scenario import built_in
-from jaxml.grading.search import Match, plainest
 from jaxml.grading.sizes import Asking, sizes_for
+from jaxml.models import Model
+from jaxml.models.structure import DIRECT
 from jaxml.precision import full_precision
 
 
@@ -34,32 +35,26 @@ def check(function: Callable, kind: str, *, part: str | None = None, args: str |
     """
     if not callable(function) or isinstance(function, type):
         raise InputError(f"jaxml.check needs a function or a method, but got a {type(function).__name__}.")
-    sizes, stated, program = sizes_for(built_in(kind)), parse_stated(args), _InMemory(function)
-    parts = [
+    model, stated, program = built_in(kind), parse_stated(args), _InMemory(function)
+    parts = [*_about_descent(model), *exercises.OTHER_PARTS.get(kind, ())]
+    if part is not None and part not in (names := [each.name for each in parts]):
+        raise InputError(f"The {kind} model has no part {part!r}. {suggestion(part, names)}")
+    with full_precision():
+        try:
+            return check_as_any([each for each in parts if part in (None, each.name)], program, program.own, stated)
+        except CodeError as error:
+            return Grade(program.own.name, error=str(error))
+
+
+def _about_descent(model: Model) -> list[Part]:
+    if DIRECT in model.structure:
+        return []
+    sizes = sizes_for(model)
+    return [
         Part("gradient", [exercises.GRADIENT], Asking([Gradient, Descent], sizes)),
         Part("descent", [exercises.DESCENT], Asking([Descent], sizes)),
         Part("cost", [exercises.COST], Asking([Cost], sizes)),
-        *exercises.OTHER_PARTS.get(kind, ()),
     ]
-    if part is not None and part not in (names := [each.name for each in parts]):
-        raise InputError(f"The {kind} model has no part {part!r}. {suggestion(part, names)}")
-    named = [each for each in parts if each.name == part or (part is None and each.likelihood(program.own) == 0)]
-    matches: list[Match] = []
-    errors: list[CodeError] = []
-    with full_precision():
-        for each in named + ([] if part else [each for each in parts if each not in named]):
-            try:
-                match = each.examine(program, program.own, stated)
-            except CodeError as error:
-                errors.append(error)
-                continue
-            # The gradient comes before the cost, so that a wrong one is not excused by a right J beside it.
-            if match.is_recognised or each in named or (each is parts[0] and match.attempt):
-                return full_check(match)
-            matches += [] if named else [match]
-    if matches:
-        return full_check(min(matches, key=lambda match: match.rank))
-    return Grade(program.own.name, error=str(plainest(errors)))
 
 
 class _InMemory(Runner):

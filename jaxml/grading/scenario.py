@@ -16,10 +16,11 @@ from jaxml.gradcheck import Point, points_for
 from jaxml.grading.layouts import Derived, Values
 from jaxml.models import Model
 from jaxml.models.parts import Params
+from jaxml.models.structure import DIRECT
 from jaxml.precision import full_precision
 
 MAX_ROWS = 1000  # a formula that is right on these is right on the rest
-BUILT_IN = {kind: make() for kind, make in models.KINDS.items()} | {
+BUILT_IN = {kind: make() for kind, make in models.KINDS.items() if DIRECT not in make().structure} | {
     "network": models.network([4]),
     "network (tanh, softmax)": models.network([3, 2], "tanh", "softmax"),
     "network (relu, linear)": models.network([4], "relu", "linear"),
@@ -96,7 +97,7 @@ class Seeded(NamedTuple):
 def built_in(kind: str) -> Model:
     if kind not in models.KINDS:
         raise InputError(f"Unknown kind of model {kind!r}. {suggestion(kind, models.KINDS)}")
-    return BUILT_IN[kind]
+    return BUILT_IN.get(kind) or models.KINDS[kind]()
 
 
 def scenario_on(

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from jaxml.errors import InputError
 from jaxml.grading.binding import Stated
 from jaxml.grading.calls import CodeError, Function
-from jaxml.grading.full_check import full_check
+from jaxml.grading.full_check import check_as_any, full_check
 from jaxml.grading.grade import Grade
 from jaxml.grading.learner_process import Limits, PythonProgram
 from jaxml.grading.octave import OctaveProgram
+from jaxml.grading.parts import Part
 from jaxml.grading.questions.cost import Cost
 from jaxml.grading.questions.descent import Descent
 from jaxml.grading.questions.gradient import Gradient
@@ -56,11 +57,23 @@ def find_submissions(gradient: str | None, cost: str | None) -> list[Submission]
     return [Submission(path, **names[path]) for path in sorted(names)]
 
 
-def check_submission(submission: Submission, data: Sizes | Scenario, stated: Stated, limits: Limits) -> Grade:
-    """Check a file's functions in a process of its own. A fault of the file's never raises."""
+def check_submission(
+    submission: Submission, data: Sizes | Scenario | list[Part], stated: Stated, limits: Limits
+) -> Grade:
+    """Check a file's functions in a process of its own. A fault of the file's never raises.
+
+    `data` is what to check a gradient and a cost on, or else the parts that the functions may be.
+    """
     file, grade = submission.path.resolve(), Grade(str(submission.path))
     try:
         with PROGRAMS.get(file.suffix.lower(), PythonProgram)(file.parent, limits) as program:
+            if isinstance(data, list):
+                if submission.gradient:
+                    grade += check_as_any(data, program, Function(file, submission.gradient), stated)
+                if submission.cost:
+                    others = [part for part in data if "gradient" not in part.name]
+                    grade += check_as_any(others, program, Function(file, submission.cost), stated)
+                return grade
             if submission.gradient:
                 signature = program.describe(Function(file, submission.gradient))
                 match = examine(program, signature, Asking([Gradient, Descent], data)(signature), stated)

@@ -59,6 +59,7 @@ class Task:
     error_name:   what to call the held-out loss on an axis.
     response:     the default way from scores to a predicted value or to probabilities.
     needs_y:      whether the cost depends on y. If not, y may be left out.
+    takes_pairs:  whether X holds the numbers of a user and an item, and not measurements.
     has_classes:  whether y holds labels, which reach the loss as the class numbers 0 … K−1.
     one_score:    whether one score a row serves two classes. Otherwise there is a score for each class or target.
     curvature:    of its usual loss at the start.
@@ -69,6 +70,7 @@ class Task:
     errors: Callable[[np.ndarray, np.ndarray], np.ndarray] = squared_errors
     response: Callable[[Array], Array] = identity
     needs_y: bool = True
+    takes_pairs: bool = False
     has_classes: bool = False
     has_probabilities: bool = False
     one_score: bool = False
@@ -110,6 +112,5 @@ TASKS: dict[str, Task] = {
         threshold=0,
         error_name="1 − F1, or the mean of −log p",
     ),
-    # X holds (user, item) pairs, and the answers are predicted ratings.
-    "ratings": Task(),
+    "ratings": Task(takes_pairs=True),
 }

@@ -88,7 +88,7 @@ class ClusteringText(TaskText):
         best, lines = self.best, []
         if "clusters" not in self.summary["config"]["model"]:
             lines.append(
-                f"{best['clusters']} clusters is only a default. Set model.clusters, or list several to see the elbow."
+                f"{best['clusters']} clusters is a default. Set model.clusters, or list several for the elbow."
             )
         if len(costs := best["restart_costs"]) > 1:
             lines.append(
@@ -115,7 +115,7 @@ class ProjectionText(TaskText):
         if "components" in self.summary["config"]["model"]:
             return []
         return [
-            f"By default it keeps {self.best['components']:.0%} of the variance. model.components sets a share or a number."
+            f"By default it keeps {self.best['components']:.0%} of the variance. model.components sets a share or a count."
         ]
 
     def tables(self, most: int) -> list[TextTable]:

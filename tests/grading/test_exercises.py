@@ -73,7 +73,48 @@ def my_softmax(z): return np.exp(z) / np.exp(z).sum()
 def eval_mse(y, yhat): return sum((yhat[i] - y[i]) ** 2 for i in range(len(y))) / (2 * len(y))
 def eval_cat_err(y, yhat): return np.mean(yhat != y)
 """
+EX6 = """
+def gaussianKernel(x1, x2, sigma): return np.exp(-np.sum((x1 - x2) ** 2) / (2 * sigma**2))
+def emailFeatures(word_indices):
+    x = np.zeros(1899)
+    for index in word_indices: x[index] = 1
+    return x
+"""
+EX7 = """
+def findClosestCentroids(X, centroids):
+    return np.array([np.argmin([np.linalg.norm(x - c) for c in centroids]) for x in X])
+def computeCentroids(X, idx, K): return np.array([X[idx == k].mean(axis=0) for k in range(K)])
+def pca(X):
+    S, U = np.linalg.eigh(X.T @ X / len(X))
+    return U[:, ::-1], S[::-1]
+def projectData(X, U, K): return X @ U[:, :K]
+def recoverData(Z, U, K): return Z @ U[:, :K].T
+"""
+EX8 = """
+def estimateGaussian(X): return X.mean(0), X.var(0)
+def selectThreshold(yval, pval):
+    bestEpsilon = bestF1 = 0
+    for epsilon in np.linspace(1.01 * min(pval), max(pval), 1000):
+        flagged = pval < epsilon
+        tp = np.sum(flagged & (yval == 1))
+        precision, recall = tp / flagged.sum(), tp / yval.sum()
+        F1 = 2 * precision * recall / (precision + recall)
+        if F1 > bestF1: bestF1, bestEpsilon = F1, epsilon
+    return bestEpsilon, bestF1
+def cofiCostFunc(params, Y, R, num_users, num_movies, num_features, lambda_=0.0):
+    X = params[:num_movies * num_features].reshape(num_movies, num_features)
+    Theta = params[num_movies * num_features:].reshape(num_users, num_features)
+    E = (X @ Theta.T - Y) * R
+    J = np.sum(E**2) / 2 + lambda_ / 2 * params @ params
+    return J, np.concatenate([(E @ Theta + lambda_ * X).ravel(), (E.T @ X + lambda_ * Theta).ravel()])
+"""
+C3W2 = """
+def cofi_cost_func(X, W, b, Y, R, lambda_):
+    J = sum(R[i, j] * (W[j] @ X[i] + b[0, j] - Y[i, j]) ** 2 for i in range(len(X)) for j in range(len(W))) / 2
+    return J + lambda_ / 2 * (np.sum(W**2) + np.sum(X**2))
+"""
 SOLUTIONS = {"ex1": EX1, "ex2": EX2, "ex3": EX3, "ex4": EX4, "ex5": EX5, "c1w2": C1W2, "c1w3": EX2}
+SOLUTIONS |= {"ex6": EX6, "ex7": EX7, "ex8": EX8, "c3w1": EX7 + EX8, "c3w2": C3W2}
 
 
 @pytest.fixture
@@ -118,6 +159,14 @@ def test_a_right_solution_gets_full_marks(not_passed, exercise):
             dict.fromkeys(["learning curve", "validation curve"], "penalty in the error"),
         ),
         ("ex5", "range(1, p + 1)", "range(p)", {"polynomial features": "powers from 0"}),
+        ("ex6", "(2 * sigma**2)", "2 * sigma**2", {"Gaussian kernel": "missing brackets"}),
+        ("ex7", "np.argmin", "np.argmax", {"closest centroids": "farthest centroid"}),
+        ("ex7", "X.T @ X / len(X)", "np.cov(X.T)", {"PCA": "m − 1 for m"}),
+        ("ex7", "Z @ U[:, :K].T", "Z @ U[:K]", {"recovery": "rows for columns"}),
+        ("ex8", "X.var(0)", "X.std(0)", {"Gaussian": "deviation for variance"}),
+        ("ex8", "F1 > bestF1", "F1 >= bestF1", {"threshold": "last of the ties"}),
+        ("ex8", " + lambda_ * X", "", {"regularized gradient": "wrong penalty"}),
+        ("c3w2", "R[i, j] * ", "", {"cost with biases": "R ignored"}),
         ("c2w1", "g(A_in @ W + b)", "A_in @ W + b", {"vectorized dense layer": "missing activation"}),
         ("c2w2", "np.exp(z).sum()", "z.sum()", {"softmax": "constant factor"}),
         ("c2w3", "(2 * len(y))", "len(y)", {"mean squared error": "factor of 2"}),

@@ -36,6 +36,7 @@ class Formula(Question):
     patterns:    the names that stand for each role that is not in roles.ROLES.
     gives_theta: whether the answer is a θ, which may then come back in any of its forms.
     is_trained:  whether the answer comes from the learner's own optimizer, which may have stopped early.
+    canonical:   one flat form for all the answers that are the same, such as eigenvectors of either sign.
     """
 
     of: str
@@ -48,6 +49,7 @@ class Formula(Question):
     gives_theta: bool = False
     is_trained: bool = False
     is_special_size: bool = False
+    canonical: Callable[[np.ndarray], np.ndarray] = np.asarray
     data = "seeded numbers"
 
     def __post_init__(self) -> None:
@@ -75,14 +77,14 @@ class Formula(Question):
         return readings(reply, layout.theta.answers if self.gives_theta else [consecutive(self._shapes())])
 
     def compared(self, attempt: Attempt, case: Case) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-        return attempt.answer(case), (flatten(self._answer(right, case)) for right in self.right)
+        return self.canonical(attempt.answer(case)), (self._flat(right, case) for right in self.right)
 
     def explain(self, attempt: Attempt, case: Case) -> Report:
-        answer, difference = attempt.answer(case), attempt.difference(case)
+        answer, difference = self.canonical(attempt.answer(case)), attempt.difference(case)
         for kind, text, wrong in self.mistakes:
-            if relative_difference(answer, flatten(self._answer(wrong, case))) <= self.tolerance:
+            if relative_difference(answer, self._flat(wrong, case)) <= self.tolerance:
                 return Report("fail", text, kind, difference=difference)
-        report, right = unexplained(self.of, answer, difference), flatten(self._answer(self.right[0], case))
+        report, right = unexplained(self.of, answer, difference), self._flat(self.right[0], case)
         if report.kind == "unknown" and self.is_trained:
             text = f"The {self.of} is not that of the optimum. Either it is wrong, or its training stops too early."
             return Report("inconclusive", text, "not at the optimum", difference=difference)
@@ -99,6 +101,9 @@ class Formula(Question):
             ", ".join(map(str, shapes)) for shapes in (shapes_of([x.array for x in reply.returned]), self._shapes())
         )
         return Report("fail", f"It returns shape {got}, but the {self.of} has shape {needed}.", "wrong shape")
+
+    def _flat(self, formula: Answer, case: Case) -> np.ndarray:
+        return self.canonical(flatten(self._answer(formula, case)))
 
     def _shapes(self) -> tuple[tuple[int, ...], ...]:
         return shapes_of(self._answer(self.right[0], self.cases[0]))

@@ -64,7 +64,7 @@ def fit(
 def boundary(
     result: Trained, X: Any = None, y: Any = None, ax: Axes | None = None, *, transform: Transform | None = None
 ) -> Axes:
-    """A classifier's regions over two columns, shaded by probability, or by an SVM's score. `transform` is as for `fit`."""
+    """A classifier's regions over two columns, shaded by probability or score. `transform` is as for `fit`."""
     source = plot_data(result, X, y, transform)
     scene = source.scene
     columns, target = scene.numbers(2), scene.target

@@ -64,11 +64,11 @@ def _run(data: TrainingData, cloud: Cloud, grid: Grid, hyper: dict) -> Iterator[
     for centroids, cost in way:
         yield Point(centroids + cloud.mean, cost, None if data.validation is None else np.nan)
     params = last.centroids + cloud.mean
-    cost, sizes = cloud.exact_cost(last.centroids)
+    cost, sizes, closest = cloud.exact_cost(last.centroids)
     yield Point(params, cost, data.held_out_loss(params, hyper))
     notices: list = [] if has_settled or data.options.init is not None else [OutOfSteps(grid.steps)]
     notices += [EmptyClusters(int((sizes == 0).sum()), clusters)] if has_settled and not sizes.all() else []
-    yield End(bool(has_settled), tuple(notices), {"sizes": sizes, "restart_costs": np.array(costs)})
+    yield End(bool(has_settled), tuple(notices), {"sizes": sizes, "closest": closest, "restart_costs": np.array(costs)})
 
 
 def _given(data: TrainingData, clusters: int) -> np.ndarray:

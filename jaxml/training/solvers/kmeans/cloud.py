@@ -44,6 +44,7 @@ def assign_blocks(centroids: Array, blocks: Array, w: Array, count: Array) -> Ar
 class Cloud:
     table: np.ndarray  # (m, n + 2): x − mean, 1, and the square of the first
     w: np.ndarray
+    order: np.ndarray  # the row of X that each of these is
     mean: np.ndarray
     variance: float  # summed over the features
 
@@ -59,7 +60,7 @@ class Cloud:
                 table[rows, -2], table[rows, -1] = 1, np.einsum("ij,ij->i", centred, centred)
 
         in_parallel(fill, row_blocks(*X.shape), numbers=4 * X.size)
-        return cls(table, w[order], mean, float(w[order] @ table[:, -1] / w.sum()))
+        return cls(table, w[order], order, mean, float(w[order] @ table[:, -1] / w.sum()))
 
     @cached_property
     def in_float32(self) -> "Cloud":
@@ -89,10 +90,12 @@ class Cloud:
         costs = found[..., -1] - 2 * (sums * centroids).sum(axis=-1) + sizes * (centroids**2).sum(axis=-1)
         return costs.sum(axis=1).clip(0) / sizes.sum(axis=1), sums, sizes
 
-    def exact_cost(self, centroids: np.ndarray) -> tuple[float, np.ndarray]:
-        """J from the differences themselves, which keeps every digit, and the weight of each cluster."""
+    def exact_cost(self, centroids: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """J from the differences themselves, which keeps every digit; each cluster's weight; and each row's cluster."""
         closest, distances = self._closest(centroids)
-        return float(self.w @ distances / self.w.sum()), np.bincount(closest, self.w, len(centroids))
+        of_X = np.empty_like(closest)
+        of_X[self.order] = closest
+        return float(self.w @ distances / self.w.sum()), np.bincount(closest, self.w, len(centroids)), of_X
 
     def fill_empty(self, centroids: np.ndarray, is_empty: np.ndarray) -> None:
         """Move each centroid that has no rows onto the row that is farthest from all the others."""
