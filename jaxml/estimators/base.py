@@ -35,20 +35,13 @@ class Estimator(BaseEstimator):
     _accepts_sparse: Any = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        is_classifier = isinstance(self, ClassifierMixin)
-        checks = {
-            "y_numeric": not is_classifier,
-            "multi_output": not is_classifier,
-            "accept_sparse": self._accepts_sparse,
-        }
-        # Training finds a NaN in X by itself, without another pass over it.
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, **checks)
+        X, y = self._checked(X, y)
         settings = {name: value for name, value in vars(self).items() if name in _FOR_TRAIN} | {"seed": self._seed()}
         settings["names"] = list(getattr(self, "feature_names_in_", ()))
-        if is_classifier:
-            self.classes_ = settings["classes"] = np.unique(y)
+        if isinstance(self, ClassifierMixin):
             if y.dtype.kind not in "biu":
                 check_classification_targets(y)
+            self.classes_ = settings["classes"] = np.unique(y)
         self.y_is_column_ = y.shape[1:] == (1,)
         self.scaling_: Scaling | None = None
         if self.standardize:
@@ -70,6 +63,17 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = bool(self._accepts_sparse)
         tags.target_tags.multi_output = isinstance(self, RegressorMixin)
         return tags
+
+    def _checked(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        """Training finds a NaN in X by itself, without another pass over it."""
+        if is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "bif":
+            arrays.require_finite(y, "y")
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X, y
+        of_y = dict.fromkeys(["y_numeric", "multi_output"], isinstance(self, RegressorMixin))
+        sparse = self._accepts_sparse
+        return validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, accept_sparse=sparse, **of_y)
 
     def _model(self) -> Model:
         raise NotImplementedError
@@ -115,7 +119,9 @@ class Estimator(BaseEstimator):
     def _features(self, X: Any) -> Any:
         if not hasattr(self, "run_"):
             check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, accept_sparse=self._accepts_sparse, reset=False)
+        fits = is_plain(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
+        if not (fits and np.isfinite(X).all()):
+            X = validate_data(self, X, dtype=np.float64, accept_sparse=self._accepts_sparse, reset=False)
         if self.scaling_ is None:
             return X
         return self.scaling_.transform(X.toarray() if arrays.is_sparse(X) and self.scaling_.mean.any() else X)
@@ -152,6 +158,11 @@ def _are_ample(model: Model, X: Any, y: np.ndarray, classes: np.ndarray | None) 
     count = None if classes is None else len(classes)
     parameters = sum(leaf.size for leaf in jax.tree.leaves(model.initial_params(X.shape[1], count)))
     return rule.are_ample(y if classes is None else np.searchsorted(classes, y), count, parameters)
+
+
+def is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks would pass X as it is. On a small table they take as long as the fit."""
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
 def arguments_of(local_names: dict[str, Any]) -> dict[str, Any]:

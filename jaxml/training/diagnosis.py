@@ -51,7 +51,7 @@ def _are_near_optimum(
     data, hyper = minimizer.data, {name: values[lowest] for name, values in result.settings.items()}
     share = max(NEAR_ENOUGH[result.execution.dtype], grid.tolerance or 0)
     *points, end = minimizer.minimize(result.params[lowest], hyper, CHECK_STEPS, share / 10)
-    assert isinstance(end, End) and isinstance(points[-1], Point)
+    assert isinstance(end, End) and isinstance(points[0], Point) and isinstance(points[-1], Point)
     for notice in end.notices:
         if isinstance(notice, Separable | DigitsLost):
             notices.append(notice)
@@ -59,11 +59,12 @@ def _are_near_optimum(
         if isinstance(notice, RankDeficient) and grid.solver.seeks_optimum:
             notices.append(replace(notice, is_minimum_norm=False))
     # An optimum of nearly zero is measured against the cost of a fit that has learned nothing.
-    optimum, n = points[-1].cost, data.features
-    idle = (
-        (data.summary.deviation[n:] ** 2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
-    )
-    return result.cost[group] - optimum <= share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
+    optimum, costs, spread = points[-1].cost, result.cost[group], data.summary.deviation[data.features :]
+    idle = (spread**2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
+    allowed = share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
+    if abs(points[0].cost - result.cost[lowest]) > allowed / 30:  # the loop's own costs have too few digits to judge by
+        costs = np.array([minimizer.cost_at(result.params[run]) for run in group])
+    return costs - optimum <= allowed
 
 
 def _classes_every_row_rightly(theta: np.ndarray, cost: float, data: TrainingData) -> bool:

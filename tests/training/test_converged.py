@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -40,7 +40,11 @@ def independent_optimum(X, y, l2, is_logistic):
     return found.fun / len(y)
 
 
+LBFGS = {"optimizer": "lbfgs"}
+
+
 @settings(max_examples=120)
+@example(seed=2292, is_logistic=True, dtype="float32", decades=0, apart=1, offset=1e3, noise=0.05, l2=1e-6, how=LBFGS)
 @given(
     seed=st.integers(0, 10_000),
     is_logistic=st.booleans(),

@@ -18,7 +18,7 @@ STANDARD_ERRORS = 2.0
 LEAST_GAIN = 0.005  # as a share of the loss; a smaller gain is not worth the loss of the plain answer
 PATIENCE = 50
 SLIGHT_L2 = 0.01  # for a flexible model with no rows to hold out: it keeps the weights finite, and still learns XOR
-TRIAL_TOLERANCE = 1e-4  # enough to rank values of λ
+TRIAL_TOLERANCE = 1e-3  # enough to rank values of λ
 OF_ANY_FIT = ("classes", "names", "device", "class_weight", "hyper", "monitor")
 
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from jaxml import arrays
 from jaxml.training.solvers.cholesky import Cholesky
-from jaxml.training.solvers.linear_cost import LinearCost
+from jaxml.training.solvers.linear_cost import Block, LinearCost
 
 MAX_ORDER = 6000  # of a matrix that is factored
 SMALLEST_PIVOT = 1e-9
+ROUGH_CONDITION = 1e4  # up to this, a Hessian from products in float32 is right to about a percent
 
 # Rough seconds on two cores. They only weigh a Hessian against some more steps.
-PER_CALL, PER_ENTRY, PER_SCORE, PER_FLOP = 6e-5, 5e-10, 4e-9, 2e-11
+PER_CALL, PER_ENTRY, PER_SCORE, PER_FLOP = 1e-4, 5e-10, 4e-9, 2e-11
 
 
 class Form(IntEnum):
@@ -31,21 +32,30 @@ class IllConditionedError(Exception):
     """The Hessian has lost too many digits in these coordinates."""
 
 
+class Recipe(NamedTuple):
+    """How to find a Hessian, and about how long that takes."""
+
+    form: Form
+    rows: int
+    seconds: float = 0.0
+
+
 def step_seconds(cost: LinearCost) -> float:
-    return PER_CALL + cost.entries * max(PER_ENTRY, 4 * cost.K * PER_FLOP) + cost.m * cost.K * PER_SCORE
+    return 1.5 * PER_CALL + cost.entries * max(PER_ENTRY, 4 * cost.K * PER_FLOP) + cost.m * cost.K * PER_SCORE
 
 
-def affordable(cost: LinearCost, seconds: float) -> tuple[Form, int]:
-    """The best form that can be had in this time, and the rows to take it from."""
+def affordable(cost: LinearCost, seconds: float) -> Recipe:
+    """The best form that can be had in this time, and the rows to take it from. More rows would gain little."""
     n, K = cost.rows.X.shape[1] + 1, cost.K
     for form in (Form.WHOLE, Form.SHARED) if K > 1 else (Form.WHOLE,):
-        order, products, passes = (K * n, K * (K + 1), K) if form is Form.WHOLE else (n, 1, 1)
-        fixed = passes * PER_CALL + order**3 * PER_FLOP * (1 if form is Form.WHOLE else 12)
-        per_row = products * (n * n * PER_FLOP / (2 if K == 1 else 1) + 2 * n * PER_ENTRY) + passes * K * PER_SCORE
-        rows = min(int((seconds - fixed) / per_row), cost.m)
-        if order <= MAX_ORDER and rows >= min(cost.m, 10 * order + 500):
-            return form, rows if 2 * rows < cost.m else cost.m
-    return Form.DIAGONAL, cost.m if arrays.is_sparse(cost.rows.X) or cost.m < 8000 else cost.m // 4
+        size, products, passes = (K * n, K * (K + 1), K + 1) if form is Form.WHOLE and K > 1 else (n, 1, 1)
+        fixed = passes * PER_CALL + size**3 * PER_FLOP * (0.5 if form is Form.WHOLE else 12)
+        per_row = products * (n * n * PER_FLOP / 4 + 2 * n * PER_ENTRY) + passes * K * PER_SCORE
+        rows = min(int((seconds - fixed) / per_row), cost.m, (500 if K == 1 else 100) * size + 2000)
+        if size <= MAX_ORDER and rows >= min(cost.m, 10 * size + 500):
+            rows = rows if 2 * rows < cost.m else cost.m
+            return Recipe(form, rows, fixed + rows * per_row)
+    return Recipe(Form.DIAGONAL, cost.m if arrays.is_sparse(cost.rows.X) or cost.m < 8000 else cost.m // 4)
 
 
 class Curvature(NamedTuple):
@@ -56,33 +66,42 @@ class Curvature(NamedTuple):
     matrix: np.ndarray
     of_intercepts: np.ndarray  # (K,)
     share: float  # of the rows, that it was taken from
+    rows: Any  # which those were
+    of_rows: np.ndarray  # the curvature of each
+    is_rough: bool  # its products were taken in float32
 
     @classmethod
-    def at(cls, cost: LinearCost, theta: np.ndarray, form: Form, rows: int) -> "Curvature":
-        share, cost = rows / cost.m, cost if rows == cost.m else cost.sample(rows)
-        # Along random signs, a row's product with its Hessian has that Hessian's diagonal for its mean.
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (cost.K, cost.length)) if cost.K > 1 else np.ones((1, 1))
-
-        def diagonals(blocks: list) -> list[np.ndarray]:
-            return [np.abs(cost.bends(theta, block, signs)) for block in blocks]
-
-        diagonal = np.concatenate([part for parts in cost.each_share(diagonals) for part in parts], axis=1)
+    def at(cls, cost: LinearCost, theta: np.ndarray, known: Any, form: Form, count: int, rough: bool) -> "Curvature":
+        """From `count` rows. `known` has the curvature of every row, or is None where a row has several scores."""
+        share, rows = count / cost.m, slice(None)
+        if count < cost.m:
+            rows = np.sort(np.random.default_rng(0).choice(cost.m, count, replace=False, shuffle=False))
+            cost = cost.sample(rows)
+        diagonal = _diagonals(cost, theta) if known is None else np.abs(known[None, rows])
         weights = diagonal.sum(axis=0)
-        centre = weights @ cost.rows.X / max(weights.sum(), 1e-300)
+        centre = cost.column_sums(weights) / max(weights.sum(), 1e-300)
+        dtype = np.float32 if rough else np.float64
 
-        def of_block(block: Any) -> np.ndarray:
+        def of_block(block: Block) -> np.ndarray:
             if form is Form.DIAGONAL:
                 return _diagonal(block.X, centre, diagonal[:, block.rows])
-            design = np.empty((block.X.shape[0], len(centre) + 1))
+            design = np.empty((block.X.shape[0], len(centre) + 1), dtype)
             design[:, 0] = 1
             np.subtract(block.X.toarray() if arrays.is_sparse(block.X) else block.X, centre, out=design[:, 1:])
             if form is Form.SHARED or cost.K == 1:
-                design *= np.sqrt(weights[block.rows])[:, None]
+                design *= np.sqrt(weights[block.rows], dtype=dtype)[:, None]
                 return design.T @ design
-            return _between_classes(design, [cost.bends(theta, block, unit[:, None]) for unit in np.eye(cost.K)])
+            bends = [cost.bends(theta, block, unit[:, None]).astype(dtype) for unit in np.eye(cost.K)]
+            return _between_classes(design, bends)
 
-        matrix = cost.summed(of_block)
-        return cls(form, centre, matrix / share, diagonal.sum(axis=1) / share, share)
+        matrix = np.divide(cost.summed(of_block), share, dtype=np.float64)
+        return cls(form, centre, matrix, diagonal.sum(axis=1) / share, share, rows, weights, rough)
+
+    def least_share_left(self, now: np.ndarray | None) -> float:
+        """A number c such that the Hessian is at least c times this one, where the rows' curvatures are `now`."""
+        if now is None:
+            return 0.0
+        return float(np.divide(now[self.rows], self.of_rows, np.ones(len(self.of_rows)), where=self.of_rows > 0).min())
 
     def centred(self, gradient: np.ndarray) -> np.ndarray:
         centred = gradient.copy()
@@ -132,6 +151,8 @@ class Curvature(NamedTuple):
         factor = Cholesky.of(matrix, added)
         if strict and (factor is None or factor.least_pivot < SMALLEST_PIVOT):
             raise IllConditionedError
+        if self.is_rough and (factor is None or factor.condition() > ROUGH_CONDITION):
+            raise IllConditionedError
         while factor is None or factor.least_pivot < 1e-14:
             diagonal, damping = matrix.diagonal() + added, 10 * damping
             factor = Cholesky.of(matrix, added + np.where(diagonal > 0, damping * diagonal, 1))
@@ -148,6 +169,13 @@ class Curvature(NamedTuple):
         return lambda gradient: (gradient @ basis / curvatures) @ basis.T
 
 
+def _diagonals(cost: LinearCost, theta: np.ndarray) -> np.ndarray:
+    """(K, m). Along random signs, a row's product with its Hessian has that Hessian's diagonal for its mean."""
+    signs = np.where(np.random.default_rng(0).random((cost.K, cost.length)) < 0.5, -1.0, 1.0)
+    shares = cost.each_share(lambda blocks: [np.abs(cost.bends(theta, block, signs)) for block in blocks])
+    return np.concatenate([part for parts in shares for part in parts], axis=1)
+
+
 def _diagonal(X: Any, centre: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
     total = curvatures.sum(axis=1, keepdims=True)
     if arrays.is_sparse(X):
@@ -160,9 +188,9 @@ def _diagonal(X: Any, centre: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
 
 def _between_classes(design: np.ndarray, bends: list[np.ndarray]) -> np.ndarray:
     K, size = len(bends), design.shape[1]
-    matrix = np.empty((K, size, K, size))
+    matrix, columns = np.empty((K, size, K, size), design.dtype), design.T.copy()
     for j, with_each in enumerate(bends):
-        blocks = (design.T[None] * with_each[j:, None, :]).reshape(-1, len(design)) @ design
+        blocks = (columns[None] * with_each[j:, None, :]).reshape(-1, len(design)) @ design
         matrix[j:, :, j] = blocks.reshape(-1, size, size)
         matrix[j, :, j:] = matrix[j:, :, j].swapaxes(0, 1)
     return matrix.reshape(K * size, K * size)
