@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -64,6 +64,7 @@ def test_no_converged_run_is_above_an_independent_optimum(
     signal = Z @ rng.normal(size=4) + noise * rng.logistic(size=120)
     Z[:, 1] = Z[:, 0] + apart * Z[:, 1]
     X = ((Z + offset) * 10 ** rng.uniform(-decades / 2, decades / 2, 4)).astype(dtype)
+    assume((X[:, 0] != X[:, 1]).any())  # the independent solver would fit the rounding errors of equal columns
     y = (signal > 0).astype(float) if is_logistic else signal
     model = logistic() if is_logistic else linear()
     result = jaxml.train(model, X, y, l2=l2, **how)
