@@ -1,5 +1,6 @@
 """A setting is something that can be swept. The model, penalty, solver or feature step that uses one declares it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
@@ -10,14 +11,14 @@ import numpy as np
 from jaxml.arrays import as_numbers
 from jaxml.errors import InputError, suggestion
 
-ALLOWED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "a number": np.isfinite,
-    "a positive number": lambda values: values > 0,
-    "zero or a positive number": lambda values: values >= 0,
-    "at least 0 and below 1": lambda values: (values >= 0) & (values < 1),
-    "a whole number from 0 to 2³²": lambda values: (values >= 0) & (values <= 2**32) & (values % 1 == 0),
-    "a positive whole number, or a share between 0 and 1": lambda values: (values > 0) & (values.clip(1) % 1 == 0),
-    "0 for a model that has no such penalty": lambda values: values == 0,
+ALLOWED: dict[str, Callable[[float], bool]] = {
+    "a number": math.isfinite,
+    "a positive number": lambda value: value > 0,
+    "zero or a positive number": lambda value: value >= 0,
+    "at least 0 and below 1": lambda value: 0 <= value < 1,
+    "a whole number from 0 to 2³²": lambda value: 0 <= value <= 2**32 and value % 1 == 0,
+    "a positive whole number, or a share between 0 and 1": lambda value: value > 0 and max(value, 1) % 1 == 0,
+    "0 for a model that has no such penalty": lambda value: value == 0,
 }
 
 
@@ -64,14 +65,11 @@ class Setting:
             if not isinstance(value, str) or value not in self.choices:
                 raise InputError(f"Unknown {self.name} {value!r}. {suggestion(str(value), self.choices)}")
             return value
-        values = np.atleast_1d(as_numbers(value, self.name))
-        with np.errstate(invalid="ignore"):
-            wanted, fits = self.wanted, np.isfinite(values) & ALLOWED[self.wanted](values)
-        if self.counts:
-            wanted = f"a whole number from {self.counts[0]} to {self.counts[-1]:,}"
-            fits = np.isin(values, self.counts)
-        if not fits.all():
-            raise InputError(f"Each {self.name} must be {wanted}, but one is {values[~fits][0]:g}.")
+        counts, is_allowed = self.counts, ALLOWED[self.wanted]
+        wanted = f"a whole number from {counts[0]} to {counts[-1]:,}" if counts else self.wanted
+        for each in [value] if type(value) in (int, float) else np.ravel(as_numbers(value, self.name)).tolist():
+            if not (math.isfinite(each) and (each % 1 == 0 and int(each) in counts if counts else is_allowed(each))):
+                raise InputError(f"Each {self.name} must be {wanted}, but one is {each:g}.")
         return value
 
     @property

@@ -82,7 +82,7 @@ def pca(rows: int, features: int, components: float, rng: np.random.Generator) -
     return Contest(X.shape, partial(PCA(components).fit, X), peers, within(lambda fit: fit.explained_variance_, 1e-6))
 
 
-def movie_lens(rng: np.random.Generator) -> Contest:
+def movie_lens(tolerance: float | None, rng: np.random.Generator) -> Contest:
     """One fit to 90,000 ratings, which must reach a set RMSE on the other 10,000. The split does not vary."""
     import surprise
 
@@ -94,7 +94,7 @@ def movie_lens(rng: np.random.Generator) -> Contest:
     seed = int(rng.integers(2**31))
 
     def ours() -> Callable:
-        return jaxml.train(models.recommender(), pairs[fit], y[fit], l2=12, seed=seed).best.predict
+        return jaxml.train(models.recommender(), pairs[fit], y[fit], l2=12, tolerance=tolerance, seed=seed).best.predict
 
     def theirs(**settings: Any) -> Callable:
         svd = surprise.SVD(random_state=0, **settings).fit(trainset)
@@ -126,7 +126,8 @@ CONTESTS = {  # each with its target
     "PCA, as the faces": (partial(pca, 5_000, 1_024, 100), 1),
     "PCA, few components": (partial(pca, 4_000, 3_000, 10), 1),
     "PCA, wide": (partial(pca, 400, 8_000, 30), 1),
-    "recommender": (movie_lens, 2),
+    "recommender, stopped early as the peer is": (partial(movie_lens, 1e-4), 2),
+    "recommender, at its minimum": (partial(movie_lens, None), 1),
 }
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import jax
@@ -21,6 +21,8 @@ from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, QUADRATIC, declared
 from jaxml.models.tasks import OF_ANY_MODEL, TASKS, Task, TaskName
 from jaxml.precision import full_precision
 from jaxml.settings import ChosenBy, Setting
+
+_own_signature = cache(inspect.signature)  # jaxml's own functions never change
 
 
 @dataclass(frozen=True, repr=False)
@@ -231,7 +233,10 @@ class Model:
             offered = [*self.offered, "key"] if name == "scores" else self.offered
             if not offered or getattr(self, name) is None:
                 return ()
-            parameters = inspect.signature(getattr(self, name)).parameters
+            part = getattr(self, name)
+            parameters = (_own_signature if inspect.isfunction(part) and is_ours(part) else inspect.signature)(
+                part
+            ).parameters
             takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
             return tuple(each for each in offered if each in parameters or (takes_any and each != "key"))
 

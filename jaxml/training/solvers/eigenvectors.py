@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxml.cores import single_threaded_blas
 from jaxml.errors import InputError, counted
 from jaxml.models import Model
 from jaxml.models.structure import DIRECT
@@ -19,6 +20,7 @@ from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
 
 MAX_SIDE = 20_000  # of the smaller of the rows and the features
 LEAST_VARIANCE = 1e-8  # as a share of the largest; one below this has under eight digits left
+MANY_FEATURES = 256
 LARGE_SIDE, LANCZOS_SHARE = 500, 0.5
 
 
@@ -70,7 +72,10 @@ def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
     count = min(m, n) if wanted.min() < 1 else int(wanted.max())
     is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
     found = _by_lanczos(*_centred(data), count) if is_few else None
-    if found is None and m > n + 1:
+    if found is None and m > n >= MANY_FEATURES:
+        mean, A = _centred(data)
+        found = Spectrum(mean, (covariance := A.T @ A).trace(), *_top_eigenvectors(covariance, count))
+    elif found is None and m > n + 1:  # in blocks that stay in the cache, and with no copy of X
         summary = data.summarize(products=True)
         assert summary.gram is not None
         covariance = summary.gram[:n, :n] / summary.weight
@@ -101,10 +106,11 @@ def _centred(data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
 
 def _top_eigenvectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At least so many, as rows, with their eigenvalues."""
-    if len(matrix) >= 200 and 8 * count <= len(matrix):
+    if (size := len(matrix)) >= 200 and 8 * count <= size:
         from scipy.linalg import eigh
 
-        values, vectors = eigh(matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1), check_finite=False)
+        with single_threaded_blas(size < 2000):  # SciPy's threads would wait for NumPy's, which are still spinning
+            values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
     else:
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1].clip(0), vectors.T[::-1]

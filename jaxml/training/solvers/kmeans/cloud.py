@@ -16,19 +16,22 @@ from jax import Array, lax, vmap
 
 from jaxml.compiling.compiler import Compiler
 from jaxml.cores import in_parallel, row_blocks
+from jaxml.models.parts import Numbers
 from jaxml.training.backend.plan import rung
 from jaxml.training.rows import aligned
 
 BLOCK, BLOCKS = 512, 32  # rows in a block, whose distances stay in the cache, and the most blocks in one call
 TOGETHER = 4  # restarts under one vmap
+WORTH_COMPILING = 8192  # rows × clusters
 FAR = 1e30  # the squared distance to a centroid that only fills up the array
 
 
-def assign_block(centroids: Array, rows: Array, w: Array) -> Array:
+def assign_block(centroids: Numbers, rows: Numbers, w: Numbers) -> Numbers:
     """The course's two steps for one restart: find each row's closest centroid, and add up the rows of each."""
-    distances, numbers = centroids @ rows, jnp.arange(len(centroids), dtype=jnp.int32)[:, None]
-    closest = jnp.where(distances == distances.min(axis=0, keepdims=True), numbers, len(centroids)).min(axis=0)
-    return jnp.where(numbers == closest[None, :], w[None, :], 0) @ rows.T
+    distances, K = centroids @ rows, centroids.shape[-2]
+    ranks = np.arange(K, 0, -1, dtype=np.int32)[:, None]  # a tie goes to the first centroid
+    closest = ((distances == distances.min(axis=-2, keepdims=True)) * ranks).max(axis=-2, keepdims=True)
+    return (ranks == closest) * w[None, :] @ rows.T
 
 
 def assign_blocks(centroids: Array, blocks: Array, w: Array, count: Array) -> Array:
@@ -72,6 +75,20 @@ class Cloud:
 
     def assign(self, centroids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (restarts, K, n) centroids: each restart's J, and the sum and the weight of each cluster's rows."""
+        n, is_small = centroids.shape[2], len(self.w) * centroids.shape[1] <= WORTH_COMPILING
+        # On a small table NumPy runs the same function, for all restarts at once, in less time than a call would take.
+        found = (
+            assign_block(self.as_factors(centroids), self._columns, self.w) if is_small else self._compiled(centroids)
+        )
+        sums, sizes = found[..., :n], found[..., n]
+        costs = found[..., -1] - 2 * (sums * centroids).sum(axis=-1) + sizes * (centroids**2).sum(axis=-1)
+        return np.maximum(costs.sum(axis=1), 0) / sizes.sum(axis=1), sums.astype(float, copy=False), sizes
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.table.T)
+
+    def _compiled(self, centroids: np.ndarray) -> np.ndarray:
         (restarts, K, n), shares = centroids.shape, self._shares
         factors = np.zeros((restarts + TOGETHER, rung(K, 4, 4), shares[0][0].shape[1]), self.table.dtype)
         factors[:restarts, :K, : n + 2], factors[:, K:, n] = self.as_factors(centroids), FAR
@@ -85,10 +102,7 @@ class Cloud:
                 return np.concatenate([np.asarray(program(some, *share)) for program, some in calls], dtype=float)
 
         found = sum(in_parallel(of_share, shares, numbers=len(self.w) * restarts * K * (n + 16) / 8))
-        found = found[:restarts, :K, : n + 2]  # type: ignore[index]
-        sums, sizes = found[..., :n], found[..., n]
-        costs = found[..., -1] - 2 * (sums * centroids).sum(axis=-1) + sizes * (centroids**2).sum(axis=-1)
-        return costs.sum(axis=1).clip(0) / sizes.sum(axis=1), sums, sizes
+        return found[:restarts, :K, : n + 2]  # type: ignore[index]
 
     def exact_cost(self, centroids: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """J from the differences themselves, which keeps every digit; each cluster's weight; and each row's cluster."""

@@ -50,7 +50,7 @@ class Dual(DirectSolver):
             data.validation.in_float64()
         jobs = [_along_C(data, rows, grid, values, runs) for runs in groups_by(values, ["sigma"])]
         m = len(rows.y)
-        yield from concurrently(jobs, m > 100 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
+        yield from concurrently(jobs, m > 400 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
 
 
 def _along_C(
