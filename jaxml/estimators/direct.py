@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxml.estimators.base import is_plain
 from jaxml.models import Model
 from jaxml.training import Run, train
 from jaxml.training.notices import EmptyClusters, GapRemains, OutOfSteps
@@ -26,6 +27,9 @@ class DirectEstimator(BaseEstimator):
 
     def _training_rows(self, X: Any, **checks: Any) -> Any:
         """Training finds a NaN in X by itself, without another pass over it."""
+        if is_plain(X) and not checks and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]
+            return X
         return validate_data(self, X, dtype=np.float64, ensure_all_finite=False, **checks)
 
     def _new_rows(self, X: Any) -> Any:

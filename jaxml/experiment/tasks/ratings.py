@@ -40,7 +40,7 @@ class Ratings(TableTask):
         numbers = [table.numbers(name) for name in (user, item) if not table.is_text(name)]
         if numbers and (table.line_of or any((abs(each) >= 2**53).any() for each in numbers)):
             table = read((user, item))  # as numbers, identifiers lose their leading zeros, and long ones their digits
-        if not all(stated.values()):
+        if not all(stated.values()) and columns != ("user", "item", "rating"):
             table = table.noting(f"The user is {user}, the item is {item}, and the rating is {rating}.")
         table = ratings.with_more(table, columns, section.add) if section.add else table
         whole = prepared(table, section, task=REGRESSION, target=rating, features=(user, item), keys=(user, item))

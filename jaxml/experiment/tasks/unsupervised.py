@@ -59,7 +59,8 @@ class Clustering(Unsupervised):
     def describe(self, findings: Findings) -> dict[str, Any]:
         run, train = findings.best, findings.experiment.train
         K, closest = len(run.params), findings.answered["train"].answers.argmin(axis=1)
-        found = {"centroids": findings.experiment.features.unscaled(run.params)}
+        centroids = findings.experiment.features.unscaled(run.params)
+        found = {"centroids": np.where(abs(centroids) > 1e-14 * abs(centroids).max(axis=0), centroids, 0)}  # no 1e-17
         found["sizes"] = np.bincount(closest, train.weights, K)
         found["restart_costs"] = run.details["restart_costs"] if run.details else []
         if train.table.picture is not None:

@@ -53,7 +53,7 @@ class Eigenvectors(DirectSolver):
         mean, total, variances, directions = _spectrum(data, wanted)
         sizes = np.abs(directions)
         largest = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)  # a tie goes to the first
-        directions = directions * np.sign(directions[np.arange(len(largest)), largest])[:, None]
+        directions = directions * np.sign(directions[np.arange(len(largest)), largest])[:, None] + 0.0
         for run, k in enumerate(_counts(wanted, variances, total)):
             params = {"mean": mean, "components": directions[:k]}
             cost = variances[k:].sum() if len(variances) == min(m, n) else max(total - variances[:k].sum(), 0)
@@ -128,6 +128,6 @@ def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
         variances, mixtures = (found[:count] for found in _top_eigenvectors(basis @ images.T, count))
         directions = mixtures @ basis
         residuals = np.linalg.norm(mixtures @ images - variances[:, None] * directions, axis=1)
-        if (residuals <= 1e-8 * variances).all():
+        if (residuals <= 1e-6 * variances).all():  # the variances then have twelve digits
             return Spectrum(mean, total, variances, directions)
     return None
