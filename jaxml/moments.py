@@ -19,8 +19,9 @@ class Moments(NamedTuple):
         """Of a (columns, rows) block, which is overwritten. Measuring from a real row makes a constant exactly 0."""
         origin = block[:, 0].copy()
         block -= origin[:, None]
-        weight = block.shape[1] if weights is None else weights.sum()
-        offset = np.einsum("ij->i", block) / weight if weights is None else np.einsum("ij,j", block, weights) / weight
+        each = np.ones(block.shape[1]) if weights is None else weights
+        weight = each.sum()
+        offset = (block @ each if products else np.einsum("ij,j", block, each)) / weight  # einsum wakes no threads
         block -= offset[:, None]
         if weights is not None:
             block *= np.sqrt(weights)

@@ -50,7 +50,8 @@ JOBS = {
     "softmax, 5 classes": Job(partial(fits.logistic, 5_000, 30, 5), 1, False),
     "linear, 50 targets": Job(fits.many_targets, 1, False),
     "lasso": Job(fits.lasso, 1, False),
-    "Flax MLP, 16 rates": Job(partial(networks.flax, networks.MLP(), (20,), 5, 16, 30), 2, False),
+    "Flax MLP, 16 rates in turn": Job(partial(networks.flax_mlp, networks.IN_TURN), 2, False),
+    "Flax MLP, 16 rates at once": Job(partial(networks.flax_mlp, networks.AT_ONCE), 1, False),
     "Flax CNN, 8 rates": Job(partial(networks.flax, networks.CNN(), (8, 8, 1), 10, 8, 5), 1, False),
     "64 combinations of three settings": Job(networks.combinations, 1 / 1.2, False),
 }

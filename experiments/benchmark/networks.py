@@ -17,6 +17,8 @@ from flax import linen
 
 import jaxml
 
+IN_TURN, AT_ONCE = "a jitted loop over the rates", "jit(vmap(scan))"
+
 
 class MLP(linen.Module):
     @linen.compact
@@ -78,8 +80,8 @@ def contest(
         return np.array([history[-1] for _, history in jax.device_get([alone(*given, rate) for rate in rates])])
 
     peers = {
-        "a jitted loop over the rates": [in_turn],
-        "jit(vmap(scan))": [lambda: jax.device_get(together(*arguments(), jnp.asarray(rates)))[1][:, -1]],
+        IN_TURN: [in_turn],
+        AT_ONCE: [lambda: jax.device_get(together(*arguments(), jnp.asarray(rates)))[1][:, -1]],
     }
     return Contest(X.shape, ours, peers, within(np.asarray, 2e-2))  # float32's rounding grows over thousands of steps
 
@@ -98,6 +100,12 @@ def flax(
     X, y = table(rng, near(rng, 56) * 32, int(np.prod(example)), classes)
     model, X = jaxml.models.from_flax(module, "multiclass"), X.reshape(len(X), *example)
     return contest(model, lambda params, X: module.apply({"params": params}, X), dict, X, y, 32, runs, epochs)
+
+
+def flax_mlp(peer: str, rng: np.random.Generator) -> Contest:
+    """Against one of the two peers, since each sets its own target."""
+    both = flax(MLP(), (20,), 5, 16, 30, rng)
+    return both._replace(peers={peer: both.peers[peer]})
 
 
 def combinations(rng: np.random.Generator) -> Contest:

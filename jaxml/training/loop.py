@@ -53,18 +53,20 @@ def step(program: Program, runs: Runs, data: Data, number: Array, clock: Clock, 
 
 def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None, k: Array) -> Update:
     """Round k is one step on all the rows or, with mini-batches, a look at all the rows and a step for each batch."""
-    update = step(program, runs, data, k, clock)
+    on_all_rows = partial(step, program, runs, data, k, clock)
     if batches is None:
-        return update
+        return on_all_rows()
 
     def on_batch(i: Array, runs: Runs) -> Runs:
         number = k * batches.count + i
         batch = program.batch(data, batches.order[k - clock.first, i], batches.rows)
         return moved(runs, step(program, runs, batch, number, clock, batches.key_for(number)))
 
+    # The step on all the rows is not taken. Where nothing reads its gradient either, XLA finds only the cost.
+    here = lax.cond(clock.reads_gradient(k), lambda: on_all_rows().accepted, lambda: on_all_rows().accepted.bare())
     steps_left = clock.steps - k * batches.count
     after = program.repeat(on_batch, runs, jnp.minimum(batches.count, steps_left), most=batches.order.shape[1])
-    return update._replace(params=after.params, state=after.solver_state)  # the step on all the rows is not taken
+    return Update(here, after.params, after.solver_state, jnp.zeros(len(here.cost), bool))
 
 
 def moved(runs: Runs, update: Update) -> Runs:

@@ -39,6 +39,10 @@ class Evaluation(NamedTuple):
     gradient: Params
     validation_loss: Array | None
 
+    def bare(self) -> Evaluation:
+        """With zeros for its gradient."""
+        return self._replace(gradient=jax.tree.map(jnp.zeros_like, self.gradient))
+
 
 class Context(NamedTuple):
     """What an update may know beside its own run."""

@@ -64,6 +64,10 @@ class Clock(NamedTuple):
     tolerance: Numbers  # negative for none
     patience: Numbers  # 0 for none
 
+    def reads_gradient(self, k: Array) -> Array:
+        """Whether a run may end, or be saved, on the gradient's size in this round."""
+        return (k == 0) | (k == self.end - 1) | (self.tolerance >= 0) | (self.patience > 0)
+
 
 class Batches(NamedTuple):
     order: Numbers  # (rounds, batches, batch size) row numbers; −1 fills an epoch's last batch

@@ -28,8 +28,7 @@ def watch(
         gradient = jax.tree.leaves(whitened_gradient(data.whitening, here.gradient, hyper["l2"]))
         return reduce(jnp.maximum, (jnp.abs(leaf).max(initial=0) for leaf in gradient))
 
-    may_be_read = (k == 0) | (k == clock.end - 1) | (clock.tolerance >= 0) | (clock.patience > 0)
-    gradient_norm = lax.cond(may_be_read, largest_entry, lambda: kept.gradient_norm)
+    gradient_norm = lax.cond(clock.reads_gradient(k), largest_entry, lambda: kept.gradient_norm)
 
     # A run that starts at the optimum has a gradient of rounding errors, which is nothing to measure against.
     floor = jnp.sqrt(jnp.abs(here.cost)) * jnp.finfo(here.cost.dtype).eps ** 0.35

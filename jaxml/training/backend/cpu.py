@@ -18,6 +18,7 @@ from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
 
 SHORT_ROUND_SECONDS = 5e-3
+BRIEF_JOB_SECONDS = 0.01  # nobody can notice what filling such a job's rows up costs
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -30,7 +31,7 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     rows = ceil(shapes.rows / (row_threads * mesh[1]))
 
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
-    width, turns = plans.widths(shapes.runs, workers, (512 if rows <= 128 else 256) // scores)
+    width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
     if rows > longest and scores == 1:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
@@ -40,7 +41,9 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
 
     seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
-    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
+    # With mini-batches, a chunk's last round is dearer than the others, as it finds the gradient on all the rows.
+    longer = 8 if shapes.batch_size else min(turns, 4)
+    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * longer, room))
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= 128 and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
@@ -54,14 +57,16 @@ def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
     if not shapes.linear and shapes.stops_early and shapes.runs <= 8:
         width = 1  # each run then stops when it is done, and any number of them share one program
     one_block = shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None
+    is_brief = plan.round_seconds * shapes.steps < BRIEF_JOB_SECONDS
     if one_block:
-        block = 128 if plan.block <= 128 else plans.rung(plan.block, 4)
+        block = 128 if is_brief and plan.block <= 128 else plans.rung(plan.block, 4, unit=16)
     else:
         block = max(size for size in (128, 256, 512, 2048) if size == 128 or size <= min(2 * plan.block - 1, rows / 6))
         block = max(block, 256) if width > 1 and shapes.features > 40 and machine.slow_product_rows else block
     if shapes.takes_zero_columns and is_short:
         size = shapes.features + one_block  # one block is multiplied with its column of ones
-        columns = (4 if size <= 4 else plans.rung(size, 8, unit=8)) - one_block
+        unit = (4 if size <= 4 else 8) if is_brief else (1 if size <= 4 else 4)
+        columns = plans.rung(size, 8, unit) - one_block
     fused = plan.fused and one_block
     most = (2**16 if fused else 512 * width) // width
     order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size

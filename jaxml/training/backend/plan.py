@@ -26,6 +26,7 @@ class Shapes(NamedTuple):
     recorded: int = 1  # numbers that a run adds to its history each round
     own_optimizer: bool = False  # the caller's, which may evaluate the cost by itself
     stops_early: bool = False  # by a tolerance or patience
+    steps: int = 0  # that every run takes, where that is known
     linear: bool = False  # whether the model's scores are linear
     descent: bool = False  # gradient descent of one vector on all rows, with or without momentum
     default_penalty_no_validation: bool = False

@@ -51,12 +51,14 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         recorded=2 + (params if data.options.keep_params else 0),
         own_optimizer=solver.evaluates_cost,
         stops_early=tolerance is not None or grid.patience is not None,
+        steps=grid.steps if tolerance is None else 0,
         linear=linear,
         descent=one_vector and solver.entry_by_entry and batch_size is None,
         default_penalty_no_validation=data.validation is None and RIDGE in model.structure,
         built_in=model.is_built_in,
         takes_zero_columns=linear and RIDGE in model.structure and not solver.evaluates_cost,
-        scores=ceil(params / (data.features + 1)),
+        # A convolution uses its weights again at each pixel, and is slow under vmap, so its runs go one at a time.
+        scores=params if any(leaf.ndim > 2 for leaf in leaves) else ceil(params / (data.features + 1)),
     )
 
 
