@@ -11,9 +11,10 @@ import jax
 
 from jaxml.errors import InputError
 from jaxml.experiment import expect, files, folder, saved
+from jaxml.experiment.before_training import check
 from jaxml.experiment.checkpoint import Checkpoints, require_same
 from jaxml.experiment.config import Request, as_plain, has_grid, read_request, with_rates
-from jaxml.experiment.fit import check, fit_experiments
+from jaxml.experiment.fit import fit_experiments
 from jaxml.experiment.set_up import set_up
 from jaxml.experiment.summary import of_notices
 from jaxml.models import Model

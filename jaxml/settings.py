@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxml.arrays import as_numbers
 from jaxml.errors import InputError, suggestion
 
 ALLOWED: dict[str, Callable[[float], bool]] = {
@@ -67,7 +66,9 @@ class Setting:
             return value
         counts, is_allowed = self.counts, ALLOWED[self.wanted]
         wanted = f"a whole number from {counts[0]} to {counts[-1]:,}" if counts else self.wanted
-        for each in [value] if type(value) in (int, float) else np.ravel(as_numbers(value, self.name)).tolist():
+        for each in [value] if type(value) in (int, float) else np.ravel(value).tolist():
+            if not isinstance(each, int | float):
+                raise InputError(f"{self.name} must be {wanted}, not {each!r}.")
             if not (math.isfinite(each) and (each % 1 == 0 and int(each) in counts if counts else is_allowed(each))):
                 raise InputError(f"Each {self.name} must be {wanted}, but one is {each:g}.")
         return value

@@ -26,6 +26,8 @@ def default_target(table: Table) -> tuple[str, str]:
         return table.target, "the data set says so"
     if name_key(last) in _USUAL_NAMES:
         return last, "it is the last column and is named like a target"
+    if table.picture:
+        raise InputError(f"{table.source} is a picture, which has no target. To compress it, add --kind kmeans.")
     usual = [found for name in _USUAL_NAMES[1:] if (found := match(name, table.stored))]
     example = usual[0] if usual else last
     raise InputError(

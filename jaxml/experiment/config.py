@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
@@ -92,15 +93,11 @@ class TrainSection(Section, frozen=True):
 
 def _with_declared_settings(base: Any, section: str) -> Any:
     """A section with a key for each further setting that a kind of model or a solver declares for it."""
-    declared = (kinds.SETTINGS | solvers.declared_settings()).values()
-    types = {
-        s.name: Numbers if s.traced else s.accepts | list[s.accepts]
-        for s in declared
-        if s.section == section and (s.traced or s.accepts)
-    }  # type: ignore[name-defined]
-    keys: Any = [
-        (name, accepted | None, None) for name, accepted in types.items() if name not in base.__struct_fields__
-    ]
+    keys: Any = []
+    for name, setting in (kinds.SETTINGS | solvers.declared_settings()).items():
+        if setting.section == section and name not in base.__struct_fields__:
+            accepted = Numbers if setting.traced else setting.accepts | GenericAlias(list, setting.accepts)
+            keys.append((name, accepted | None, None))
     return msgspec.defstruct(base.__name__, keys, bases=(base,), module=__name__, frozen=True)
 
 
@@ -186,7 +183,7 @@ def with_rates(config: Config, rates: Any) -> Config:
 def has_grid(config: Config) -> bool:
     """Whether a sweep can run it as it is: it lists or searches rates, or has no rate and lists other settings."""
     train, named = config.train, config.model.kind or []
-    if any(map(kinds.has_own_solver, [named] if isinstance(named, str) else named)):
+    if kinds.DIRECT_KINDS.keys() & ([named] if isinstance(named, str) else named):
         return True  # there is no rate to search for
     if train.learning_rate == "auto" or isinstance(train.learning_rate, list | Range):
         return True

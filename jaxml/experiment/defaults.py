@@ -106,7 +106,7 @@ class Trials:
             return choice(
                 trial.best.settings, False, f"held-out rows clearly prefer that to {usual}", trial, trial.best
             )
-        return choice(plain, True, "held-out rows do not clearly prefer other values", trial, as_plain)
+        return choice(plain, True, "held-out rows do not clearly prefer other values", None, as_plain)
 
     @cached_property
     def _tuned(self) -> Penalty:

@@ -42,7 +42,7 @@ def compare(findings: Findings, summary: dict[str, Any]) -> list[dict[str, Any]]
 def _look_up(findings: Findings, summary: dict[str, Any], key: str) -> Any:
     parts = _KEY.fullmatch(key)
     assert parts is not None
-    history = findings.final and findings.final.history
+    history: Any = findings.final and findings.final.history
     if parts["root"] in ("runs", "data"):
         found = summary[parts["root"]]
     elif findings.fitted is None:
@@ -76,7 +76,7 @@ def _call(findings: Findings, name: str, arguments: list[str]) -> Any:
             theta, experiment.X, experiment.y, findings.best.l2, experiment.train.weights
         )
     if name == "recommend":
-        return fitted.recommend(*arguments)
+        return fitted.recommend(", ".join(arguments))
     if fitted.features.conventions.vocabulary and len(arguments) == 1:
         row: Any = locate(arguments[0], experiment.shared.request.folder)
     else:

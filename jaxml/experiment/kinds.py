@@ -11,6 +11,7 @@ from jaxml.settings import ChosenBy, Setting
 CUSTOM = "custom"
 KIND = Setting("kind", None, traced=False, chosen_by=ChosenBy.HELD_OUT_PREDICTIONS, section="model", noun="model")
 SETTINGS = {setting.name: setting for kind in KINDS.values() for setting in settings_of(kind)}
+DIRECT_KINDS = {kind: model for kind, make in KINDS.items() if DIRECT in (model := make()).structure}
 SHAPING = [name for name, setting in SETTINGS.items() if not setting.traced]
 
 
@@ -32,10 +33,6 @@ def known(kind: str) -> str:
 
 def takes(kind: str, name: str) -> bool:
     return kind in KINDS and any(setting.name == name for setting in settings_of(KINDS[kind]))
-
-
-def has_own_solver(kind: str) -> bool:
-    return DIRECT in ModelSpec(kind, {}).build().structure
 
 
 def implied_kind(stated: dict[str, Any]) -> str | None:

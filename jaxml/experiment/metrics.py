@@ -64,7 +64,7 @@ def _of_values(y: np.ndarray, predicted: Any, w: np.ndarray) -> dict[str, float]
     return {"rmse": np.sqrt(squared), "mae": absolute, "r2": 1 - squared / spread, "half_mse": squared / 2}
 
 
-def _of_classes(y: np.ndarray, probabilities: np.ndarray, w: np.ndarray, threshold: float) -> dict[str, float]:
+def _of_classes(y: np.ndarray, probabilities: np.ndarray, w: np.ndarray, threshold: float) -> dict[str, Any]:
     """Of two classes, the second is the positive one. With more, each class is in turn, and the means are given."""
     counts = confusion(y, likeliest(probabilities, threshold), probabilities.shape[1], w)
     positives = [1] if probabilities.shape[1] == 2 else np.flatnonzero(counts.sum(axis=1))

@@ -1,21 +1,18 @@
 """What a config describes: the rows for each purpose, and an experiment for each model and set of features."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import jax
 import msgspec
 import numpy as np
 
-from jaxml import data
 from jaxml.data import Dataset, Features
-from jaxml.data.emails import read_vocabulary
 from jaxml.errors import InputError, suggestion
-from jaxml.experiment import kinds
+from jaxml.experiment import kinds, sources
 from jaxml.experiment.config import Config, Range, Request, changed
 from jaxml.experiment.encoding import DEGREE, STANDARDIZE, Encoding, Recipe, TargetLog
 from jaxml.experiment.kinds import ModelSpec
@@ -164,6 +161,14 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
             "model.init is in the units of the features, so say which those are: "
             "set features.standardize = false for the data's own units, or true."
         )
+    if own_model is None and config.model.kind is None:
+        keys = [
+            key
+            for part in (section, config.model)
+            for key, value in msgspec.structs.asdict(part).items()
+            if value is not None
+        ]
+        config = changed(config, "model", kind=next(filter(None, map(_kind_with, keys)), None))
     axes = _axes(config)
     choices = list(_combinations(axes))
     tasks = {kinds.task_of(choice, own_model) for choice in choices} - {None}
@@ -172,13 +177,12 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
             "These models cannot be compared: some predict numbers, and some classes or other things. Keep one sort."
         )
     task = table_task(asked := next(iter(tasks), None))
-    for name, key in ((name, key) for name, other in TABLE_TASKS.items() for key in other.keys if other is not task):
+    for key in (key for other in TABLE_TASKS.values() if other is not task for key in other.keys):
         if getattr(section, key) is not None:
-            kind = next(kind for kind in kinds.KINDS if kinds.task_of({"kind": kind}, None) == name)
-            raise InputError(f"data.{key} is for a {kind}. Set model.kind = {kind!r}, or leave it out.")
-    whole = task.dataset(partial(_read_main, request), section, asked)
-    rest, test = _hold_out(request, task, whole, whole, section.test)
-    train, validation = _hold_out(request, task, whole, rest, section.validation)
+            raise InputError(f"data.{key} is for a {_kind_with(key)}, but the model is another. Leave it out.")
+    whole = task.dataset(partial(sources.read_main, request), section, asked)
+    rest, test = sources.hold_out(request, task, whole, whole, section.test)
+    train, validation = sources.hold_out(request, task, whole, rest, section.validation)
 
     specs = [kinds.spec_for(choice, whole, own_model) for choice in choices]
     if own_model is None:
@@ -203,7 +207,7 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
         train,
         validation,
         test,
-        _read_init(request, config.model.init),
+        sources.read_init(request, config.model.init),
         TargetLog(tuple(None if None in each else max(each) for each in zip(*shifts, strict=True))),
         listed,
         "-".join(part.table.fingerprint() for part in (whole, *files)),
@@ -211,9 +215,19 @@ def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]
     )
     experiments = {}
     for choice, (spec, reason) in zip(choices, specs, strict=True):
-        features = choice.get("degree", 1), choice.get("standardize", config.features.standardize)
+        features: tuple[Any, Any] = choice.get("degree", 1), choice.get("standardize", config.features.standardize)
         experiments[repr((spec, features))] = Experiment(shared, spec, own_model or spec.build(), *features, reason)
     return list(experiments.values())
+
+
+def _kind_with(key: str) -> str | None:
+    """The kind of model with its own solver that a key of [data] or [model] belongs to, and so implies."""
+    owners = (
+        kind
+        for kind, model in kinds.DIRECT_KINDS.items()
+        if kinds.takes(kind, key) or key in table_task(model.task).keys
+    )
+    return next(owners, None)
 
 
 def _stated(config: Config, name: str) -> Any:
@@ -256,69 +270,6 @@ def _class_number(label: str, rows: Dataset) -> int:
     if label.lower() not in labels:
         raise InputError(f"model.class_weight names {label!r}, which is not a class. {suggestion(label, labels)}")
     return labels.index(label.lower())
-
-
-def _read_main(request: Request, text: Sequence[str]) -> data.Table:
-    """The table to learn from. With a vocabulary, its columns are those words and then y."""
-    section = request.config.data
-    if request.table is None:
-        table = _read(request, str(section.source), text)
-    else:
-        missing = section.missing_values or ()
-        table = data.read_table(request.table, names=section.names, text=text, missing_values=missing)
-    if section.vocabulary is None:
-        return table
-    words = read_vocabulary(data.locate(section.vocabulary, request.folder))
-    if len(table.names) - len(words) not in (0, 1):
-        raise InputError(
-            f"{section.vocabulary} has {len(words):,} words, but {table.source} has {len(table.names):,} columns. "
-            "It needs a column for each word, in that order, and then the target."
-        )
-    table = table.renamed([*words, *table.names[len(words) :]])
-    return replace(table, conventions=replace(table.conventions, vocabulary=words))
-
-
-def _read(request: Request, source: str, text: Sequence[str] = (), like: Dataset | None = None) -> Any:
-    """A built-in set or a file. "file.mat:A,b" picks that file's variables."""
-    section = request.config.data
-    options: dict[str, Any] = {"names": section.names, "missing_values": section.missing_values or ()}
-    if source in data.BUILT_IN:
-        return data.read_table(source, **options)
-    if source.isidentifier() and not (Path(request.folder or "") / source).is_file():
-        raise data.MissingDataError(f"There is no file or built-in set {source!r}. {suggestion(source, data.BUILT_IN)}")
-    name, colon, picked = source.rpartition(":")
-    has_variables = bool(colon) and name.lower().endswith((".mat", ".npz"))
-    path = data.locate(name if has_variables else source, request.folder)
-    if like is not None and not has_variables:
-        return path  # the data set reads it, knowing which columns are text
-    variables = [variable.strip() for variable in picked.split(",")] if has_variables else None
-    if like is not None:  # it names the columns by their order
-        return data.read_table(path, variables=variables, missing_values=options["missing_values"])
-    text = [*text, *section.categorical, *([section.group] if section.group else [])]
-    return data.read_table(path, variables=variables, text=text, encoding=section.encoding, **options)
-
-
-def _hold_out(
-    request: Request, task: TableTask, whole: Dataset, rows: Dataset, wanted: float | str | None
-) -> tuple[Dataset, Dataset | None]:
-    """The rows that are left, and the held-out ones: a share of these rows, or another file."""
-    if wanted is None:
-        return rows, None
-    if isinstance(wanted, str):
-        if wanted.strip("0123456789.,%") == "":
-            raise InputError(f"A share of rows to hold out is a number such as 0.2, with no quotes; not {wanted!r}.")
-        return rows, task.held_out(whole, _read(request, wanted, like=whole), request.config.data)
-    kept, held = data.split(rows, wanted, request.config.data.seed)
-    return rows.take(kept), rows.take(held)
-
-
-def _read_init(request: Request, init: list | str | None) -> Any:
-    """Parameters as written, or a weight file's arrays in the order of their names: Theta1, Theta2, ..."""
-    if not isinstance(init, str):
-        return init
-    arrays = data.read_arrays(data.locate(init, request.folder))
-    layers = [arrays[name] for name in sorted(arrays, key=lambda name: (len(name), name))]
-    return layers[0] if len(layers) == 1 and request.config.model.kind != "network" else layers
 
 
 def _values(values: Any, key: str) -> Any:

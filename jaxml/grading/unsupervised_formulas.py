@@ -36,7 +36,7 @@ CLOSEST_CENTROIDS = Formula(
     "closest centroid of each row",
     _closest_inputs,
     ["features", "centroids"],
-    [lambda v, first=first: (_apart(v) ** 2).sum(axis=2).argmin(axis=1) + first for first in (0, 1)],  # type: ignore[misc]
+    [lambda v, first=first: (_apart(v) ** 2).sum(axis=2).argmin(axis=1) + first for first in (0, 1)],
     mistakes=[
         Mistake(kind, text, lambda v, choose=choose, first=first: choose(_apart(v)) + first)  # type: ignore[misc]
         for kind, text, choose in [
@@ -178,10 +178,10 @@ THRESHOLD = Formula(
     ["marks", "p"],
     [_best_on_grid(grid) for grid in _GRIDS],
     mistakes=[
-        Mistake(kind, text, _best_on_grid(grid, **options))
+        Mistake(kind, text, _best_on_grid(grid, *options))
         for kind, text, options in [
-            ("last of the ties", "It keeps the last ε with the best F1, not the first.", {"keeps_last": True}),
-            ("wrong side", "It flags the rows with p > ε. An anomaly has p < ε.", {"flags": np.greater}),
+            ("last of the ties", "It keeps the last ε with the best F1, not the first.", (True, np.less)),
+            ("wrong side", "It flags the rows with p > ε. An anomaly has p < ε.", (False, np.greater)),
         ]
         for grid in _GRIDS
     ],

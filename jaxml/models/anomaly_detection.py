@@ -5,6 +5,7 @@ independent, and otherwise the matrix Σ. All of it is in logarithms, since a pr
 """
 
 from numbers import Real
+from operator import itemgetter
 
 import jax.numpy as jnp
 import numpy as np
@@ -82,6 +83,7 @@ def anomaly(covariance: str = "independent", epsilon: str | float = "f1", contam
         scores=above_epsilon,
         row_errors=surprises,
         example=example,
+        by_feature=itemgetter("mean"),
         learned=("mean", "variance"),
         task="anomaly",
         options={"covariance": COVARIANCE.checked(covariance), "epsilon": epsilon},

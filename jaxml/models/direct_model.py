@@ -45,6 +45,7 @@ class DirectModel(Model):
     example:     (rng, X, y) → random parameters that fit these rows, at which a gradient can be checked.
     candidates:  (X, y, w) → for some settings, the values that held-out rows may choose from, the plain one first.
     learned:     the keys of the parameters over which J is minimized. None stands for all of them.
+    by_feature:  params → the array whose last axis has an entry for each feature.
     options:     the values of the settings that change its formulas, such as the kernel.
     """
 
@@ -54,6 +55,7 @@ class DirectModel(Model):
     row_errors: Callable[..., Any] | None = None
     candidates: Callable[..., dict[str, np.ndarray]] | None = None
     learned: tuple[str, ...] | None = None
+    by_feature: Callable[[Params], Any] | None = field(default=None, compare=False)
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
     parts: ClassVar = ("formula", "by_hand", "scores", "row_errors", "example", "candidates")
 
@@ -80,6 +82,9 @@ class DirectModel(Model):
 
     def part(self, name: str, hyper: Hyper, *args: Any) -> Any:
         return super().part(name, {**self.hyper, **self.options, **hyper}, *args)
+
+    def objective(self, params: Params, hyper: Hyper, rows: Any, m: Array, key: Array | None = None) -> Array:
+        raise InputError(f"This is for a model that is trained by descent, and the {self.name} model is not.")
 
     def with_y(self, X: Any, y: Any) -> tuple:
         """The rows as its functions take them."""
@@ -121,6 +126,8 @@ class DirectModel(Model):
         if arrays.is_traced(params):
             return params
         try:
+            if self.by_feature and self.by_feature(params).shape[-1:] != (features,):
+                raise ValueError("one feature would be broadcast against several")
             with np.errstate(all="ignore"):
                 self.part("scores", {}, params, np.zeros((1, features)))
         except (TypeError, ValueError, IndexError) as error:
@@ -131,7 +138,7 @@ class DirectModel(Model):
 
     @cached_property
     def _layout(self) -> Params:
-        return self.initial_params(2)
+        return self.initial_params(2, classes=3)
 
     def _by_blocks(self, name: str, params: Params, X: Any) -> Any:
         if arrays.is_traced(params, X):

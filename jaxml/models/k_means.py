@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 
 from jaxml.models.direct_model import DirectModel, library_of
-from jaxml.models.parts import Numbers, one_hot
+from jaxml.models.parts import Numbers, identity, one_hot
 from jaxml.models.structure import takes
 from jaxml.settings import ChosenBy, Setting
 
@@ -49,6 +49,7 @@ def kmeans(clusters: int = 8) -> DirectModel:
         by_hand=gradient_by_hand,
         scores=squared_distances,
         example=example,
+        by_feature=identity,
         task="clustering",
         hyper={"clusters": clusters},
         declared=(CLUSTERS,),

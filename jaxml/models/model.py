@@ -124,7 +124,8 @@ class Model:
 
     def with_hyper(self, values: Mapping[str, Any]) -> "Model":
         """The same model, with other values for those of its `hyper` that are given."""
-        hyper = {name: float(values.get(name, value)) for name, value in self.hyper.items()}
+        given = {name: values.get(name) for name in self.hyper}  # in a table of runs, None or NaN does not apply
+        hyper = {**self.hyper, **{name: float(v) for name, v in given.items() if v is not None and v == v}}
         return self if hyper == self.hyper else replace(self, hyper=hyper)
 
     # Pure functions of one run, which compiled code calls. They convert and check nothing but the loss's shape.

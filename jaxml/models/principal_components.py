@@ -3,6 +3,8 @@
 The parameters are {"mean": μ, "components": U}. U is (k, n) with a direction in each row: the course's Ureduceᵀ.
 """
 
+from operator import itemgetter
+
 import numpy as np
 from jax import Array
 
@@ -66,6 +68,7 @@ def pca(components: float = 0.99) -> DirectModel:
         scores=project,
         row_errors=projection_errors,
         example=example,
+        by_feature=itemgetter("mean"),
         task="projection",
         hyper={"components": components},
         declared=(COMPONENTS,),

@@ -6,6 +6,7 @@ similarities to some landmarks, f(x) = θ₀ + Σ θⱼ·K(x, lⱼ), and ‖w‖
 θ is a vector for two classes. For more it has a row for each class against the rest, and J is the sum of their costs.
 """
 
+from operator import itemgetter
 from typing import Any
 
 import jax.numpy as jnp
@@ -128,6 +129,7 @@ def svm(kernel: str = "gaussian", C: float = 1.0, sigma: float = 1.0) -> DirectM
         scores=linear_scores if is_linear else kernel_scores,
         learned=None if is_linear else ("theta",),
         example=example,
+        by_feature=None if is_linear else itemgetter("landmarks"),
         candidates=candidates,
         task="margin",
         options={"kernel": kernel},

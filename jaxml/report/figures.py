@@ -84,11 +84,11 @@ def _of_compression(findings: Findings, data: PlotData) -> Applies:
 
 def _of_clusters(findings: Findings, data: PlotData) -> Applies:
     has_elbow = "clusters" in findings.result.varying()
-    return {plot.elbow: has_elbow, plot.clusters: findings.final} | _of_compression(findings, data)
+    return {plot.elbow: has_elbow, plot.clusters: findings.final, **_of_compression(findings, data)}
 
 
 def _of_components(findings: Findings, data: PlotData) -> Applies:
-    own = {plot.history: False, plot.variance: findings.result.details is not None or findings.final}
+    own: Applies = {plot.history: False, plot.variance: findings.result.details is not None or findings.final}
     return own | {plot.projection: findings.final} | _of_compression(findings, data)
 
 

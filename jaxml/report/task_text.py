@@ -87,9 +87,7 @@ class ClusteringText(TaskText):
     def findings(self) -> list[str]:
         best, lines = self.best, []
         if "clusters" not in self.summary["config"]["model"]:
-            lines.append(
-                f"{best['clusters']} clusters is a default. Set model.clusters, or list several for the elbow."
-            )
+            lines.append(f"{best['clusters']} clusters is a default. Set model.clusters; a list draws the elbow.")
         if len(costs := best["restart_costs"]) > 1:
             lines.append(
                 f"It is the best of {len(costs):,} restarts, of which the worst came to {number(max(costs), 4)}."
@@ -114,9 +112,7 @@ class ProjectionText(TaskText):
     def findings(self) -> list[str]:
         if "components" in self.summary["config"]["model"]:
             return []
-        return [
-            f"By default it keeps {self.best['components']:.0%} of the variance. model.components sets a share or a count."
-        ]
+        return [f"Keeping {self.best['components']:.0%} is a default. Set model.components to a share or a count."]
 
     def tables(self, most: int) -> list[TextTable]:
         if "variances" not in self.best:

@@ -53,6 +53,11 @@ class TrainingData:
             self.refuse_numbers()
         return Rows(X, y.astype(np.float64, copy=False), w)
 
+    @property
+    def loss_not_measured(self) -> float | None:
+        """The held-out loss of a point on a solver's way that is not worth measuring."""
+        return None if self.validation is None else np.nan
+
     def held_out_loss(self, params: Params, hyper: Hyper) -> float | None:
         """The mean error of some parameters on the validation rows, if there are any."""
         if self.validation is None:

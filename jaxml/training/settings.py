@@ -14,13 +14,14 @@ import numpy as np
 from jaxml.arrays import as_numbers
 from jaxml.errors import InputError
 from jaxml.models import Model
+from jaxml.models.direct_model import NO_L2
 from jaxml.settings import ChosenBy, Setting
 from jaxml.training import solvers
 from jaxml.training.grid import AUTO, OPTIMIZER, PATIENCE, SEED, STEPS, TOLERANCE, UNTRACED, Grid, require_few_enough
 from jaxml.training.inputs import TrainingData
 from jaxml.training.options import OPTION_NAMES
 from jaxml.training.schedules import Schedule
-from jaxml.training.solver import DETERMINISTIC, LEARNING_RATE, TO_THE_END
+from jaxml.training.solver import DETERMINISTIC, LEARNING_RATE, TO_THE_END, OwnSolver
 
 MAX_STEPS = 1_000_000_000
 SEARCHABLE = ("learning_rate", "l2")
@@ -49,7 +50,11 @@ def grids_for(data: TrainingData, asked: Mapping[str, Any]) -> list[Grid]:
         raise InputError(f"Only held-out rows can choose {name}. Pass validation=(X, y), or use cross_validate.")
     asked = {**asked, **{name: offered[name] for name in left if name in offered}}
     grids = grids_of(model, asked, data.job, data.options.halving)
-    grids[0].solver.require_room(model, len(data.rows), data.features)
+    solver, options = grids[0].solver, {"init": data.options.init is not None, "keep_params": data.options.keep_params}
+    solver.require_room(model, len(data.rows), data.features)
+    for name, is_given in options.items():
+        if is_given and isinstance(solver, OwnSolver) and name not in solver.options:
+            raise InputError(f"The {model.name} model takes no {name}. Leave it out.")
     return grids
 
 
@@ -118,6 +123,8 @@ def _each(asked: Mapping[str, Any], setting: Setting) -> list[Any]:
 def _axis(values: Any, setting: Setting) -> Any:
     name = setting.name
     if isinstance(values, str):
+        if setting == NO_L2:
+            raise InputError(f"l2 must be {setting.wanted}, not {values!r}.")
         if name in SEARCHABLE and values == AUTO:
             return AUTO
         others = " or 'auto'" if name in SEARCHABLE else ""

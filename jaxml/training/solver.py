@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params
+from jaxml.models.structure import DIRECT
 from jaxml.notice import Notice
 from jaxml.settings import Setting
 from jaxml.training.whitening import Whitening
@@ -142,6 +143,13 @@ class DirectSolver(Solver):
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         """For each run, in any order, give its number with each point of its way, and then with its end."""
         raise NotImplementedError
+
+
+class OwnSolver(DirectSolver):
+    """The solver that a DirectModel names, and that fits no other."""
+
+    needs = frozenset({DIRECT, ON_HOST, TO_THE_END})
+    options: tuple[str, ...] = ()  # those of init and keep_params that it can follow
 
 
 def select(condition: Array, chosen: Any, otherwise: Any) -> Any:

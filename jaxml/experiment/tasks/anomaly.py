@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxml.data import Dataset, Role
+from jaxml.data import Dataset, Role, labels
 from jaxml.data.names import match
 from jaxml.data.target import NO_TARGET, anomaly_marks
 from jaxml.errors import InputError
@@ -33,7 +33,13 @@ class Anomaly(Unsupervised):
                 return prepared(table, section, task=NO_TARGET, target=None)
         whole = super().dataset(read, section, asked)
         label = next((name for name, role in whole.column_roles.items() if role is Role.LABEL), None)
-        return _marked(whole, label, section)
+        is_for_something_else = (
+            label
+            and not section.target
+            and section.positive is None
+            and len(labels.levels_of(whole.table.text(label))) > 2
+        )
+        return _marked(whole, None if is_for_something_else else label, section)
 
     def held_out(self, whole: Dataset, source: Any, section: DataSection) -> Dataset:
         rows = replace(whole, targets=(), classes=None).like(source)

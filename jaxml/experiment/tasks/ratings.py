@@ -58,7 +58,10 @@ class Ratings(TableTask):
         shared, features = experiment.shared, experiment.features
         held = [features.transform(rows.table) for rows in (shared.validation, shared.test) if rows is not None]
         pairs = np.concatenate([experiment.X, *held]).astype(np.int32)
-        kept = {"rated": pairs[(pairs >= 0).all(axis=1)], "counts": np.bincount(pairs[: len(experiment.X), 1])}
+        kept: dict[str, np.ndarray] = {
+            "rated": pairs[(pairs >= 0).all(axis=1)],
+            "counts": np.bincount(pairs[: len(experiment.X), 1]),
+        }
         if source := shared.config.data.titles:
             titles = ratings.read_titles(data.locate(source, shared.request.folder), features.columns[1])
             kept["titles"] = np.array([titles.get(item, "") for item in _keys(features.inputs)[1].levels])

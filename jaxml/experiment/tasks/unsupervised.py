@@ -45,13 +45,13 @@ class Unsupervised(TableTask):
             np.average(np.einsum("ij,ij->i", apart := X - guess, apart), weights=rows.weights)
             for guess in (self.recovered(fitted, answers), np.average(experiment.X, 0, experiment.train.weights))
         )
-        found = {"squared_distance": error, "variance_kept": 1 - error / whole if whole else 1.0}
+        found = {"squared_distance": error, "variance_kept": round(1 - error / whole, 14) + 0.0 if whole else 1.0}
         return {"rows": len(rows), **found, "baseline": {"squared_distance": whole, "variance_kept": 0.0}}
 
 
 class Clustering(Unsupervised):
     def draws_paths(self, experiment: Experiment) -> bool:
-        return len(experiment.features.names) == 2 and np.size(experiment.keywords.get("clusters")) == 1
+        return len(experiment.features.names) == 2 and np.size(experiment.keywords.get("clusters", 1)) == 1
 
     def recovered(self, fitted: Fitted, answers: np.ndarray) -> np.ndarray:
         return fitted.params[answers.argmin(axis=1)]
@@ -60,7 +60,8 @@ class Clustering(Unsupervised):
         run, train = findings.best, findings.experiment.train
         K, closest = len(run.params), findings.answered["train"].answers.argmin(axis=1)
         centroids = findings.experiment.features.unscaled(run.params)
-        found = {"centroids": np.where(abs(centroids) > 1e-14 * abs(centroids).max(axis=0), centroids, 0)}  # no 1e-17
+        is_rounding = abs(centroids) <= 1e-14 * abs(centroids).max(axis=0)
+        found: dict[str, Any] = {"centroids": np.where(is_rounding, 0, centroids)}
         found["sizes"] = np.bincount(closest, train.weights, K)
         found["restart_costs"] = run.details["restart_costs"] if run.details else []
         if train.table.picture is not None:

@@ -116,7 +116,11 @@ def components(
         rows, title, look = data.unscaled(params), "The centroids", {}
     images = image_shape(data, rows.shape[1], shape, order).images(rows[:MOST_IMAGES])
     mosaic(ax, images, mosaic_columns(len(images)), "RdBu" if look else "Greys", **look)
-    return style.label(ax, title, note=f"The first {len(images)} of {len(rows):,}, row by row")
+    return style.label(
+        ax,
+        title,
+        note=f"{'All' if len(images) == len(rows) else f'The first {len(images)} of'} {len(rows):,}, row by row",
+    )
 
 
 def recovered(

@@ -145,7 +145,16 @@ def ring(ax: Axes, points: np.ndarray, name: str, colour: str) -> None:
     """Mark some of the rows that `scatter` has drawn."""
     size = float(np.clip(110 * np.sqrt(30 / max(len(points), 1)), 45, 110))
     shown = points[style.spread(len(points), MOST_POINTS)]
-    ax.scatter(*shown.T, s=size, facecolors="none", edgecolors=colour, linewidths=size / 100, label=name, zorder=2.5)
+    ax.scatter(
+        shown[:, 0],
+        shown[:, 1],
+        size,
+        facecolors="none",
+        edgecolors=colour,
+        linewidths=size / 100,
+        label=name,
+        zorder=2.5,
+    )
 
 
 def _margins(

@@ -60,7 +60,9 @@ def choose(wanted: Any, model: Model, job: frozenset[str], stated: Mapping[str, 
     candidates.sort(key=lambda solver: (-sum(map(solver.takes, needed)), not solver.needs <= job))
     best = candidates[0]
     for word in (word for word in _NEEDS if word in best.needs - job):
-        who = f"The {best.name} optimizer" + ("" if wanted else f", which {' and '.join(needed)} calls for,")
+        who = f"The {best.name} optimizer" + (
+            "" if wanted or DIRECT in job else f", which {' and '.join(needed)} calls for,"
+        )
         others = dict.fromkeys(s.name for s in _open_to(model) if s.needs <= job and s.seeks_optimum)
         advice = f" Here the {model.name} model can use {' or '.join(others) or 'adam'}."
         raise InputError(f"{who} {_NEEDS[word]}.{'' if DIRECT in job else advice}")

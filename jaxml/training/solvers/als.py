@@ -16,11 +16,10 @@ from jaxml.errors import InputError
 from jaxml.models.collaborative_filtering import count_users_and_items
 from jaxml.models.direct_model import DirectModel
 from jaxml.models.parts import Params
-from jaxml.models.structure import DIRECT
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import OutOfSteps
-from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solver import End, OwnSolver, Point
 from jaxml.training.solvers.threads import concurrently
 
 TOLERANCE = 1e-7  # a run is at a minimum once solving both sides again would lower J by no more than this share
@@ -31,10 +30,9 @@ NUMBERS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
-class AlternatingLeastSquares(DirectSolver):
+class AlternatingLeastSquares(OwnSolver):
     name = "als"
     path = "alternating least squares"
-    needs = frozenset({DIRECT, ON_HOST})
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         model = data.given_model
@@ -103,7 +101,9 @@ def _run(data: TrainingData, ratings: _Ratings, grid: Grid, hyper: dict) -> Iter
     users = _Side(np.zeros((ratings.users, k + 2 * extra)), np.r_[: k + extra], ratings.by_user)
     items = _Side(np.zeros((ratings.items, k + 2 * extra)), np.r_[:k, k + 1 : k + 1 + extra], ratings.by_item)
     users.table[:, k + 1 :], items.table[:, k : k + 1] = 1, 1
-    items.table[:, :k] = _start(data, ratings, k, int(hyper["seed"]))
+    # The items start from small random features. At zero both gradients vanish, and nothing would ever move.
+    rng = np.random.default_rng(int(hyper["seed"]))
+    items.table[:, :k] = rng.normal(size=(ratings.items, k)) * np.sqrt(ratings.deviation) / 10
 
     def penalty(side: _Side) -> float:
         return (side.table[:, side.free] ** 2).sum(axis=0) @ penalties / 2
@@ -113,7 +113,7 @@ def _run(data: TrainingData, ratings: _Ratings, grid: Grid, hyper: dict) -> Iter
         params |= {"X": items.table[:, :k].copy(), "Theta": users.table[:, :k].copy()}
         params["user_bias"] = users.table[:, k].copy() if extra else np.zeros(ratings.users)
         params["item_bias"] = items.table[:, k + 1].copy() if extra else ratings.item_means
-        return Point(params, cost, data.held_out_loss(params, hyper) if is_last else data.validation and np.nan)
+        return Point(params, cost, data.held_out_loss(params, hyper) if is_last else data.loss_not_measured)
 
     cost, is_at_minimum = ratings.squares / 2 + penalty(items), not len(penalties)
     yield point(cost, is_last=is_at_minimum or not grid.steps)
@@ -127,13 +127,6 @@ def _run(data: TrainingData, ratings: _Ratings, grid: Grid, hyper: dict) -> Iter
         if is_at_minimum:
             break
     yield End(bool(is_at_minimum), () if is_at_minimum else (OutOfSteps(grid.steps),))
-
-
-def _start(data: TrainingData, ratings: _Ratings, factors: int, seed: int) -> np.ndarray:
-    """Small random features for the items. At zero both gradients vanish, and nothing would ever move."""
-    if data.options.init is not None:
-        raise InputError("The recommender starts from random features, which seed draws. Omit init.")
-    return np.random.default_rng(seed).normal(size=(ratings.items, factors)) * np.sqrt(ratings.deviation) / 10
 
 
 def _improve(own: _Side, other: _Side, penalties: np.ndarray, overshoot: float) -> tuple[float, float]:

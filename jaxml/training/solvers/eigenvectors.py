@@ -13,10 +13,9 @@ import numpy as np
 from jaxml.cores import single_threaded_blas
 from jaxml.errors import InputError, counted
 from jaxml.models import Model
-from jaxml.models.structure import DIRECT
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
-from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solver import End, OwnSolver, Point
 
 MAX_SIDE = 20_000  # of the smaller of the rows and the features
 LEAST_VARIANCE = 1e-8  # as a share of the largest; one below this has under eight digits left
@@ -32,10 +31,9 @@ class Spectrum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Eigenvectors(DirectSolver):
+class Eigenvectors(OwnSolver):
     name = "eigenvectors"
     path = "eigenvectors of the covariance"
-    needs = frozenset({DIRECT, ON_HOST})
     is_closed_form = True
 
     def require_room(self, model: Model, rows: int, features: int) -> None:
@@ -74,7 +72,8 @@ def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
     found = _by_lanczos(*_centred(data), count) if is_few else None
     if found is None and m > n >= MANY_FEATURES:
         mean, A = _centred(data)
-        found = Spectrum(mean, (covariance := A.T @ A).trace(), *_top_eigenvectors(covariance, count))
+        covariance = A.T @ A
+        found = Spectrum(mean, covariance.trace(), *_top_eigenvectors(covariance, count))
     elif found is None and m > n + 1:  # in blocks that stay in the cache, and with no copy of X
         summary = data.summarize(products=True)
         assert summary.gram is not None

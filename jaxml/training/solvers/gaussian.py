@@ -9,14 +9,13 @@ from jaxml.errors import InputError, listed
 from jaxml.models.anomaly_detection import surprises
 from jaxml.models.direct_model import DirectModel
 from jaxml.models.parts import Params
-from jaxml.models.structure import DIRECT
 from jaxml.models.thresholds import best_threshold
 from jaxml.notice import Notice
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import ConstantFeatures
 from jaxml.training.rows import HeldRows, Rows
-from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solver import End, OwnSolver, Point
 from jaxml.training.summary import Summary
 
 GRID_STEPS = 1000
@@ -25,10 +24,9 @@ CONSTANT_WIDTH = 1e-9  # the σ of a constant feature, as a share of its value, 
 
 
 @dataclass(frozen=True)
-class GaussianMoments(DirectSolver):
+class GaussianMoments(OwnSolver):
     name = "moments"
     path = "means and variances"
-    needs = frozenset({DIRECT, ON_HOST})
     is_closed_form = True
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:

@@ -13,12 +13,11 @@ import numpy as np
 from jaxml import arrays
 from jaxml.cores import single_threaded_blas
 from jaxml.errors import InputError, counted
-from jaxml.models.structure import DIRECT
 from jaxml.settings import Setting
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import EmptyClusters, OutOfSteps
-from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solver import End, OwnSolver, Point
 from jaxml.training.solvers.kmeans.cloud import Cloud
 from jaxml.training.solvers.kmeans.seeding import plus_plus
 
@@ -35,16 +34,18 @@ class Visit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lloyd(DirectSolver):
+class Lloyd(OwnSolver):
     name = "lloyd"
     path = "Lloyd's algorithm"
-    needs = frozenset({DIRECT, ON_HOST})
     settings = (RESTARTS,)
+    options = ("init", "keep_params")
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         rows, values = data.in_float64(), grid.values()
         if (most := int(values["clusters"].max())) > len(rows.y):
             raise InputError(f"{counted(len(rows.y), 'sample')} cannot fill {most:,} clusters. Lower clusters.")
+        if data.options.keep_params and np.ptp(values["clusters"]):
+            raise InputError("keep_params needs centroids of one shape. Give clusters one value.")
         with single_threaded_blas(rows.X.size > 2**14):
             cloud = Cloud.of(rows.X, rows.w)
             for run in range(len(grid)):
@@ -62,7 +63,7 @@ def _run(data: TrainingData, cloud: Cloud, grid: Grid, hyper: dict) -> Iterator[
     (rest,), (has_settled,) = descend(cloud, way[-1].centroids[None], grid.steps - len(way) + 1, least_move)
     *way, last = way[:-1] + rest
     for centroids, cost in way:
-        yield Point(centroids + cloud.mean, cost, None if data.validation is None else np.nan)
+        yield Point(centroids + cloud.mean, cost, data.loss_not_measured)
     params = last.centroids + cloud.mean
     cost, sizes, closest = cloud.exact_cost(last.centroids)
     yield Point(params, cost, data.held_out_loss(params, hyper))

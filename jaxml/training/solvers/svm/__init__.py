@@ -12,13 +12,12 @@ from jaxml.cores import core_count, in_parallel, single_threaded_blas
 from jaxml.errors import InputError
 from jaxml.models import Model
 from jaxml.models.parts import Params
-from jaxml.models.structure import DIRECT
 from jaxml.settings import groups_by
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import GapRemains
 from jaxml.training.rows import Rows
-from jaxml.training.solver import ON_HOST, DirectSolver, End, Point
+from jaxml.training.solver import End, OwnSolver, Point
 from jaxml.training.solvers.svm.kernel import Kernel
 from jaxml.training.solvers.svm.problem import Problem, Solution
 from jaxml.training.solvers.threads import concurrently
@@ -29,10 +28,9 @@ AIM, NEAR_ENOUGH = 1e-9, 1e-6  # duality gaps, as shares of J: the one that is s
 
 
 @dataclass(frozen=True)
-class Dual(DirectSolver):
+class Dual(OwnSolver):
     name = "dual"
     path = "sequential minimal optimization, or an interior-point method"
-    needs = frozenset({DIRECT, ON_HOST})
 
     def require_room(self, model: Model, rows: int, features: int) -> None:
         if rows > MAX_ROWS and not (model.has_linear_scores and features <= MAX_LINEAR_FEATURES):
@@ -44,8 +42,6 @@ class Dual(DirectSolver):
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         rows, values = data.in_float64(), grid.values()
-        if data.options.init is not None:
-            raise InputError("The SVM's solver finds its own start, and its optimum does not depend on one. Omit init.")
         if data.validation is not None:
             data.validation.in_float64()
         jobs = [_along_C(data, rows, grid, values, runs) for runs in groups_by(values, ["sigma"])]
@@ -65,9 +61,9 @@ def _along_C(
         hyper = {name: each[run] for name, each in values.items()}
 
         def point(solutions: list[Solution], is_last: bool, hyper: dict = hyper) -> Point:
-            params, unknown = _params(kernel, solutions), None if data.validation is None else np.nan
+            params = _params(kernel, solutions)
             cost = sum(solution.primal for solution in solutions)
-            return Point(params, cost, data.held_out_loss(params, hyper) if is_last else unknown)
+            return Point(params, cost, data.held_out_loss(params, hyper) if is_last else data.loss_not_measured)
 
         solutions = [problem.begin(hyper["C"]) for problem in problems]
         yield run, point(solutions, is_last=not grid.steps)

@@ -35,5 +35,6 @@ def steps(
         beta = jnp.clip(beta + jnp.where(places == i, size, jnp.where(places == j, -size, 0)), low, high)
         return beta, g - size * (Ki - _at(K, j)), count + 1, gain
 
-    start = beta, g, jnp.zeros_like(most), jnp.full_like(least_gain, jnp.inf)
-    return lax.while_loop(lambda state: (state[2] < most) & (state[3] > least_gain), step, start)[:3]
+    start: tuple[Array, ...] = beta, g, jnp.zeros_like(most), jnp.full_like(least_gain, jnp.inf)
+    beta, g, count, _ = lax.while_loop(lambda state: (state[2] < most) & (state[3] > least_gain), step, start)
+    return beta, g, count
