@@ -57,6 +57,6 @@ def learning_curve(
         if np.isinf(result.rank_by).all():
             return np.nan, np.nan
         best = result.best
-        return best.model.cost(best.params, X, y, weights=w), best.validation_loss
+        return np.average(best.model.held_out_errors(best.params, X, y), weights=w), best.validation_loss
 
     return LearningCurve(counts, *np.array([losses(size) for size in counts.tolist()]).T)
