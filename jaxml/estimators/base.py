@@ -43,6 +43,7 @@ class Estimator(BaseEstimator):
                 check_classification_targets(y)
             self.classes_ = settings["classes"] = np.unique(y)
         self.y_is_column_ = y.shape[1:] == (1,)
+        X, y, sample_weight = self._rows(X, y, sample_weight)
         self.scaling_: Scaling | None = None
         if self.standardize:
             X, self.scaling_ = standardize(X, weights=sample_weight)
@@ -74,6 +75,9 @@ class Estimator(BaseEstimator):
         of_y = dict.fromkeys(["y_numeric", "multi_output"], isinstance(self, RegressorMixin))
         sparse = self._accepts_sparse
         return validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, accept_sparse=sparse, **of_y)
+
+    def _rows(self, X: Any, y: np.ndarray, weights: Any) -> tuple[Any, np.ndarray, Any]:
+        return X, y, weights
 
     def _model(self) -> Model:
         raise NotImplementedError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxml import models
+from jaxml import arrays, models
 from jaxml.data import standardize
 from jaxml.estimators.base import Classifier, Estimator, Regressor, arguments_of
 from jaxml.models import Model
@@ -22,6 +22,8 @@ class _Network(Estimator):
 
     hidden: Sequence[int]
     activation: str
+    batch_size: int | None
+    dropout: float
 
     def __init__(
         self,
@@ -40,6 +42,16 @@ class _Network(Estimator):
         device: str = "auto",
     ) -> None:
         self.__dict__.update(arguments_of(locals()))
+
+    def _rows(self, X: Any, y: np.ndarray, weights: Any) -> tuple[Any, np.ndarray, Any]:
+        """Sorted, with equal rows merged. A network's path magnifies rounding, which must not depend on their order."""
+        if self.batch_size is not None or self.dropout:
+            return X, y, weights
+        arrays.require_finite(X, "X")
+        w, labels = arrays.as_weights(weights, len(y)), np.unique(y, return_inverse=True)[1].reshape(len(y), -1)
+        _, first, which = np.unique(np.hstack([X, labels]), axis=0, return_index=True, return_inverse=True)
+        w = np.bincount(which.ravel(), w)
+        return X[first[w > 0]], y[first[w > 0]], w[w > 0]
 
 
 class NetworkClassifier(Classifier, _Network):

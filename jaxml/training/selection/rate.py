@@ -53,7 +53,9 @@ def _further(result: Result, cheap: bool) -> np.ndarray:
     close = CLOSE_ENOUGH * abs(costs[best])
     dips = (costs[1:-1] + close < np.minimum(costs[:-2], costs[2:])) & (costs[1:-1] < costs[0])
     jagged = cheap and dips.sum() > dips[best - 1]
-    if not jagged and costs[best - 1 : best + 2].max() <= costs[best] + close:
+    # A plateau that ends in a cliff has nothing more to give at its edge.
+    is_plateau = best > 1 and costs[best - 1] <= costs[best] + close and costs[best - 2] <= costs[best] + 10 * close
+    if is_plateau or (not jagged and costs[best - 1 : best + 2].max() <= costs[best] + close):
         return np.empty(0)
     count = RATES_WHEN_JAGGED if jagged else RATES_PER_PASS
     leaders = np.argsort(costs, kind="stable")[: count // 8]
