@@ -11,7 +11,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("run", type=Path, metavar="RUN_DIR", help="a recommender's run folder, or its model.npz")
     add("--user", required=True, metavar="ID", help="the user, as the ratings name them")
     add("--top", type=int, default=10, metavar="N", help="how many items (default: 10)")
-    add("--min-ratings", type=int, metavar="N", help="items with fewer come last (default: 20, or the median if lower)")
+    add(
+        "--min-ratings",
+        type=int,
+        metavar="N",
+        help="items with fewer come last (default: 20, or less in a small table)",
+    )
     add("--csv", action="store_true", help="print CSV in place of a table")
 
 

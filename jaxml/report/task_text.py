@@ -144,7 +144,7 @@ class AnomalyText(TaskText):
         why = {
             "f1": f"Of all cuts, it has the best F1 on the {rows} rows.",
             "grid": f"Of the course's grid, it has the best F1 on the {rows} rows.",
-            "contamination": f"No anomaly is known, so it flags the least likely {100 * best['contamination']:g}% of the "
+            "contamination": f"With no known anomaly, it flags the rarest {100 * best['contamination']:g}% of the "
             "training rows. Set model.contamination, or name a column of known ones with --target.",
         }.get(best.get("epsilon_by", ""), "")
         cut = f"p < ε = {best['epsilon']:.3g}" if best["epsilon"] else f"log p < {best['log_epsilon']:.6g}"

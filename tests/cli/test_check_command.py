@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from jaxml.cli import main
+from jaxml.grading.direct_models import DIRECT_MODELS
 from jaxml.grading.scenario import BUILT_IN
+from jaxml.models.direct_model import DirectModel
 
 RIGHT = "def grad(theta, X, y): return X.T @ (X @ theta - y) / len(y)\n"
 OWN_MODEL = """
@@ -38,6 +40,7 @@ def test_every_built_in_model_passes(check):
     status, out, _ = check()
     assert status == 0
     assert all(any(line.startswith(name) and "6/6" in line for line in out.splitlines()) for name in BUILT_IN)
+    assert all(any(line.startswith(name) and "pass" in line for line in out.splitlines()) for name in DIRECT_MODELS)
 
 
 def test_a_model_on_a_data_file(check):
@@ -128,3 +131,16 @@ def test_bad_input_gives_one_message_and_status_2(check, args, message):
     status, _, err = check(*args.split())
     assert status == 2
     assert message in err
+
+
+def test_a_model_with_its_own_solver_is_checked_on_data_and_a_wrong_formula_is_caught(command, monkeypatch):
+    assert command("check iris --kind pca")[0] == 0
+    right = DirectModel.gradient_by_hand
+    monkeypatch.setattr(DirectModel, "gradient_by_hand", lambda *args: {k: v / 2 for k, v in right(*args).items()})
+    assert command("check iris --kind pca")[0] == 1
+
+
+def test_a_learners_function_is_checked_as_a_part_of_its_exercise(command, workspace):
+    (workspace / "mine.py").write_text("def fit(X): return X.mean(0), X.var(0, ddof=1)")
+    status, out, _ = command("check --kind anomaly --cost mine.py:fit")
+    assert status == 1 and "m − 1 for m" in out

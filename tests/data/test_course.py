@@ -23,6 +23,7 @@ def home(tmp_path, monkeypatch):
 def server(tmp_path, monkeypatch):
     """The address of a loopback server that has one course file, and that file."""
     monkeypatch.setattr(course, "SHA256", {"ex1data1.txt": hashlib.sha256(CONTENT).hexdigest()})
+    monkeypatch.setattr(course, "GIT_BLOBS", {})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     served = tmp_path / "site/Exercise1/Data/ex1data1.txt"
     served.parent.mkdir(parents=True)
@@ -49,6 +50,20 @@ def test_a_file_with_another_hash_is_not_kept(home, server):
     assert not list(home.iterdir())
 
 
+def test_a_file_that_is_known_by_its_git_blob_id(home, server, monkeypatch):
+    url, served = server
+    monkeypatch.setattr(course, "GIT_BLOBS", {"bird.mat": "ce013625030ba8dba906f756967f9e9ca394464a"})  # of "hello\n"
+    (bird := served.parents[2] / "Exercise7/Data/bird.mat").parent.mkdir(parents=True)
+    bird.write_bytes(b"changed")
+    with pytest.raises(InputError, match="known hash"):
+        fetch(base_url=url)
+    assert [file.name for file in home.iterdir()] == ["ex1data1.txt"]
+    bird.write_bytes(b"hello\n")
+    fetch(base_url=url)
+    bird.unlink()
+    assert (fetch(base_url=url) / "bird.mat").read_bytes() == b"hello\n"
+
+
 def test_a_failed_download_says_what_else_to_do(home, server):
     with pytest.raises(InputError, match=r"404.*JAXML_DATA"):
         fetch(base_url=server[0] + "/elsewhere")
@@ -64,7 +79,7 @@ def test_files_are_looked_for_in_order(home, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("ex2data1.txt", "jaxml data fetch"), ("ex4data1.mat", "programming exercise 4"), ("mine.csv", "Check its name")],
+    [("ex2data1.txt", "jaxml data fetch"), ("ex4data1.mat", "jaxml data fetch"), ("mine.csv", "Check its name")],
 )
 def test_a_missing_file_says_how_to_get_it(home, name, advice):
     with pytest.raises(MissingDataError, match=advice):

@@ -2,6 +2,7 @@
 
 import pytest
 
+import jaxml
 from jaxml.grading.exercises import EXERCISES
 from jaxml.grading.learner_process import Limits
 from jaxml.grading.marking import mark
@@ -175,3 +176,13 @@ def test_a_right_solution_gets_full_marks(not_passed, exercise):
 )
 def test_a_mistake_costs_only_its_own_parts(not_passed, exercise, right, wrong, expected):
     assert not_passed(exercise, right, wrong) == expected
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "kind"),
+    [("", "", None), ("lambda_ / 2 * params", "lambda_ * params", "unknown"), (" * R", "", "R ignored")],
+)
+def test_one_function_of_a_recommender_is_checked_for_both_cost_and_gradient(right, wrong, kind):
+    exec(HEAD + EX8.replace(right, wrong), names := {})
+    grade = jaxml.check(names["cofiCostFunc"], "recommender")
+    assert (grade.verdict, grade.kind or None) == ("fail" if kind else "pass", kind)

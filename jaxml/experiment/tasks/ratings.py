@@ -81,8 +81,8 @@ class Ratings(TableTask):
 def recommend(fitted: Fitted, user: Any, top: int = 10, min_ratings: int | None = None) -> list[dict[str, Any]]:
     """The items that a user has not rated, from the highest predicted rating down.
 
-    Those with under `min_ratings` ratings come after all the rest. By default that is 20, or the median count if lower,
-    but at least 2.
+    Those with under `min_ratings` ratings come after all the rest, the least rated last. By default that is 20 or, if
+    less, three quarters of the median count, but at least 2.
     """
     if "rated" not in fitted.kept:
         raise InputError(f"The {fitted.model.name} model recommends nothing. Train one with model.kind = recommender.")
@@ -95,8 +95,8 @@ def recommend(fitted: Fitted, user: Any, top: int = 10, min_ratings: int | None 
         warnings.warn(f"{users.column} {user!r} has no rating, so these are what anyone would get.", stacklevel=3)
     unrated = np.setdiff1d(np.arange(len(items.levels)), rated[rated[:, 0] == number, 1])
     h = hypothesis(fitted.params, np.column_stack([np.full(len(unrated), number), unrated]))
-    enough = min_ratings or np.clip(np.median(counts), 2, ENOUGH_RATINGS)
-    best, titles = np.lexsort((-h, counts[unrated] < enough))[:top], fitted.kept.get("titles")
+    enough = min_ratings or np.clip(0.75 * np.median(counts), 2, ENOUGH_RATINGS)
+    best, titles = np.lexsort((-h, -np.minimum(counts[unrated], enough)))[:top], fitted.kept.get("titles")
     return [
         {"item": items.levels[item]}
         | ({} if titles is None else {"title": str(titles[item])})
