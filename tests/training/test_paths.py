@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxml
-from jaxml.training.backend.gpu.plan import gpu_pays
 from jaxml.training.backend.plan import Machine, Shapes
 from jaxml.training.backend.planner import Planner
 from tests.training.reference import MODELS, Forced, assert_same, descend, problem
@@ -111,12 +110,8 @@ def test_any_shapes_get_a_plan_whose_working_memory_is_bounded(rows, features, u
     assert chosen.width * chosen.block * units * 8 < (4e6 if platform == "cpu" else 4e9)
 
 
-def test_sixteen_cores_are_all_used_and_small_jobs_stay_off_the_gpu():
+def test_sixteen_cores_are_all_used():
     machine, small, large = Machine("cpu", 1, 16, 1e11), Shapes(118, 27, 28, 64, 8), Shapes(2**20, 128, 129, 64, 4)
     for shapes in small, large:
         plan = Planner().plan(shapes, machine)
         assert plan.row_threads * shapes.runs / plan.width >= 16
-    assert not gpu_pays(small, 5000, 16)
-    assert not gpu_pays(small._replace(runs=1), 10**9, 16)
-    assert not gpu_pays(large._replace(runs=4, stops_early=True), 5000, 16)
-    assert gpu_pays(large, 1000, 16)

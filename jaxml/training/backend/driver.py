@@ -45,9 +45,9 @@ class Driver:
 
         self.shapes = start.shapes_of(data, grid, self.tolerance)
         self.last_round = ceil(grid.steps / self.shapes.updates)
-        planner, every_run = data.options.planner or Planner(), self.shapes._replace(runs=len(grid))
+        planner = data.options.planner or Planner()
         home = data.rows.device if self.shapes.rows == len(data.rows) else None
-        devices = planner.devices(data.options.device, every_run, self.last_round, home)
+        devices, self.advice = planner.devices(data.options.device, self.shapes, len(grid), self.last_round, home)
         self.machine = planner.machine(devices)
         plan = planner.plan(self.shapes, self.machine)
         plan = plan._replace(compressed=self.shapes.rows < len(data.rows), resident=data.rows.device is not None)
@@ -114,7 +114,7 @@ class Driver:
             validation_history=history.validation_loss,
             params_history=own(history.params),
             execution=Execution(self.solver.name, data.dtype.name, plan.platform, plan.describe(), *times, plan),
-            notices=(WidenedToFloat64(widened),) if widened else (),
+            notices=(WidenedToFloat64(widened),) if widened else self.advice,
         )
 
     def _running(self) -> np.ndarray:

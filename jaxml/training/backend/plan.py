@@ -1,7 +1,7 @@
 """A plan says where and how a grid runs. It follows from shapes, never from timings, so a run repeats exactly."""
 
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxml.errors import counted
 
@@ -32,6 +32,8 @@ class Shapes(NamedTuple):
     built_in: bool = False  # the model is jaxml's own, so its programs are stored and should serve many tables
     takes_zero_columns: bool = False  # a feature that is always zero changes nothing for this model and solver
     scores: int = 1  # about how many numbers a run computes for each row: 1, the classes, or a network's units
+    has_tolerance: bool = False  # a run stops once its gradient is small enough
+    table_numbers: int = 0  # in X, y and the weights, of the training and the validation rows
 
     @property
     def updates(self) -> int:
@@ -44,8 +46,7 @@ class Machine(NamedTuple):
     devices: int
     cores: int
     memory: float  # bytes on one device
-    bfloat16: bool = False  # it has tensor cores for that type
-    kernels: bool = False  # it can run the Mosaic kernels, and the user has asked for them
+    card: Any = None  # on a GPU, its gpu.card.Card
     slow_product_rows: int = 0  # XLA multiplies this many rows or fewer without its tuned library
 
 
@@ -62,6 +63,8 @@ class Plan(NamedTuple):
     unroll: int = 0
     products: str | None = None  # what a GPU takes in place of plain matrix products
     kernel: str | None = None  # the Mosaic kernel that a GPU takes in place of XLA's code
+    block_numbers: int = 0  # on a GPU, the most numbers that a batch of runs may compute from one block
+    batch_size: int | None = None  # on a GPU, the rows of a mini-batch, which are never cut into blocks
     capacity: int = 0  # the rounds that a chunk is compiled for, if that is more than `chunk`
     columns: int = 0  # the features are filled up to this many with zeros, whose weights stay zero
     counted: bool = False  # the number of blocks, and of mini-batches, is an argument and not compiled in

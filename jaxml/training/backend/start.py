@@ -41,6 +41,7 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
     batch_size = grid.batch_size if grid.batch_size and grid.batch_size < m else m if model.is_random(values) else None
     linear = model.has_linear_scores and not data.is_sparse
     one_vector = [leaf.ndim for leaf in leaves] == [1] and not model.hyper
+    tables = data.rows if batch_size else data.fewest_rows, data.validation and data.validation.fewest_rows
     return Shapes(
         m if batch_size else len(data.fewest_rows),
         data.rows.width,
@@ -57,6 +58,8 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         built_in=model.is_built_in,
         takes_zero_columns=linear and RIDGE in model.structure and not solver.evaluates_cost,
         scores=ceil(params / (data.features + 1)),
+        has_tolerance=tolerance is not None,
+        table_numbers=sum(len(rows) * (rows.width + 1) + rows.y.size for rows in tables if rows is not None),
     )
 
 
