@@ -25,13 +25,16 @@ def join_cluster(cluster: str) -> None:
 
     address, *numbers = cluster.split(",")
     if cluster == "slurm":
-        if "SLURM_JOB_ID" not in os.environ:
-            raise InputError("--cluster slurm needs a SLURM job. Start it with srun.")
+        if "SLURM_STEP_NODELIST" not in os.environ:  # sbatch sets the job's variables too, but only srun sets a step's
+            raise InputError("--cluster slurm needs to be started by srun, even inside an sbatch script.")
         jax.distributed.initialize(cluster_detection_method="slurm")
     elif ":" in address and len(numbers) == 2 and all(map(str.isdecimal, numbers)):
         processes, index = map(int, numbers)
+        if index >= processes:
+            raise InputError(f"--cluster numbers its {processes} processes from 0, so none of them is number {index}.")
+        listen_on = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or address  # JAX's default is every interface
         jax.distributed.initialize(
-            address, processes, index, cluster_detection_method="deactivate", coordinator_bind_address=address
+            address, processes, index, cluster_detection_method="deactivate", coordinator_bind_address=listen_on
         )
     else:
         raise InputError(f"--cluster is slurm, or HOST:PORT,PROCESSES,INDEX as in node0:7000,2,0; not {cluster!r}.")
