@@ -4,6 +4,7 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from threading import Lock
 from typing import Any
@@ -50,7 +51,7 @@ class Compiler:
                 "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
                 "spawn: multiprocessing.get_context('spawn'), or mp_context= for a ProcessPoolExecutor."
             )
-        self.device = device or _cpu()
+        self.device = device or jax.local_devices(backend=_cpu_platform())[0]
         self.seconds = 0.0
 
     def call(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
@@ -152,5 +153,11 @@ def _first_process() -> int:
     return os.getpid()
 
 
-def _cpu() -> jax.Device:
-    return jax.local_devices(backend="cpu")[0]
+def on_cpu() -> AbstractContextManager:
+    """For JAX code that is not compiled here. By default it would run on a GPU, and take 75% of its memory."""
+    return jax.default_device(_cpu_platform())
+
+
+def _cpu_platform() -> str | None:
+    """None, which is JAX's default, if JAX_PLATFORMS leaves the CPU out."""
+    return "cpu" if "cpu" in (jax.config.jax_platforms or "cpu") else None

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.compiling.identity import describe, fingerprint, is_ours
 from jaxml.errors import InputError, suggestion
 from jaxml.models import calls, parts
@@ -159,7 +160,7 @@ class Model:
         if self.rules.has_classes and not self.rules.one_score and classes is None:
             raise InputError(f"The {self.name} model has an output for each class, so say how many classes there are.")
         outputs = None if self.rules.one_score else classes if self.rules.has_classes else targets
-        with full_precision(), jax.ensure_compile_time_eval():
+        with full_precision(), on_cpu(), jax.ensure_compile_time_eval():
             params = self.init(np.random.default_rng(seed), features, outputs)
             return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)
 

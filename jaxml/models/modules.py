@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.errors import InputError
 from jaxml.models.logistic_regression import cross_entropy
 from jaxml.models.model import Model
@@ -48,7 +49,8 @@ def from_equinox(make: Callable[[Array], Any], task: TaskName = "regression", **
 
     if isinstance(make, eqx.Module):
         raise InputError("Pass a function that makes the module from a key, so that each seed can give its own start.")
-    like = make(jax.random.key(0))
+    with on_cpu():
+        like = make(jax.random.key(0))
     name, static = type(like).__name__, eqx.filter(like, eqx.is_inexact_array, inverse=True)
 
     def parts_of(tree: Any, *kinds: type) -> list[Any]:
@@ -102,7 +104,8 @@ def _from_nnx(given: Any, task: TaskName, parts: dict[str, Any]) -> Model:
     from flax import nnx
 
     is_finished = isinstance(given, nnx.Module)
-    module = given if is_finished or not callable(given) else given(nnx.Rngs(0))
+    with on_cpu():
+        module = given if is_finished or not callable(given) else given(nnx.Rngs(0))
     if not isinstance(module, nnx.Module):
         raise InputError(f"from_flax takes a linen module, an nnx module or a function that makes one, not {given!r}.")
     name, (graph, own, randomness, rest) = type(module).__name__, nnx.split(module, nnx.Param, nnx.RngState, ...)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -149,7 +149,8 @@ class TrainingData:
 def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, options: Options) -> TrainingData:
     if not isinstance(model, Model):
         raise InputError(f"The first argument must be a model, such as jaxml.models.linear(), not {model!r}.")
-    rows, columns = _checked(model, X, y, weights, ""), list(X.columns) if hasattr(X, "columns") else None
+    checked = partial(_checked, model, options.device)
+    rows, columns = checked(X, y, weights, ""), list(X.columns) if hasattr(X, "columns") else None
     classes = _classes(model, rows, options.classes) if model.rules.has_classes else None
     rows, held_out = rows if classes is None else rows.encoded(classes, "y"), None
     factors = None if options.class_weight is None else class_factors(options.class_weight, rows.y, rows.w, classes)
@@ -158,7 +159,7 @@ def training_data(model: Model, X: Any, y: Any, weights: Any, validation: Any, o
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise InputError("validation must be the tuple (X, y) or (X, y, weights).")
         X_held, y_held, weights_held = (*validation, None)[:3]
-        held = _checked(model, arrays.in_order(X_held, columns, "validation X"), y_held, weights_held, "validation ")
+        held = checked(arrays.in_order(X_held, columns, "validation X"), y_held, weights_held, "validation ")
         if held.X.shape[1:] != rows.X.shape[1:] or type(held) is not type(rows) is SparseRows:
             raise InputError(f"X has {_kind(rows)} features but validation X has {_kind(held)}.")
         if held.y.shape[1:] != rows.y.shape[1:]:
@@ -183,7 +184,7 @@ def _starts_with_ones(rows: HeldRows) -> bool:
     return all((rows.on_host(some).X[:, 0] == 1).all() for some in (slice(8), slice(None)))
 
 
-def _checked(model: Model, X: Any, y: Any, weights: Any, whose: str) -> HeldRows:
+def _checked(model: Model, device: str, X: Any, y: Any, weights: Any, whose: str) -> HeldRows:
     def targets(y: Any, rows: int) -> np.ndarray:
         y = np.asarray(y) if model.rules.has_classes else arrays.as_numbers(y, f"{whose}y")
         y = arrays.one_per_row(y, rows, f"{whose}y", several=not model.rules.has_classes)
@@ -191,7 +192,7 @@ def _checked(model: Model, X: Any, y: Any, weights: Any, whose: str) -> HeldRows
             arrays.require_finite(y, f"{whose}y")
         return y
 
-    if (kept := backend.kept_on_device(X, y, weights, targets, f"{whose}X")) is not None:
+    if device != "cpu" and (kept := backend.kept_on_device(X, y, weights, targets, f"{whose}X")) is not None:
         return kept
     X = arrays.as_examples(X, model.has_linear_scores, f"{whose}X")
     y, holder = targets(y, X.shape[0]), SparseRows if arrays.is_sparse(X) else HeldRows
