@@ -19,7 +19,7 @@ COMMANDS = {
     "predict": ("use a run's saved model on new rows", predict.configure, predict.execute),
     "init": ("copy the example configs to a folder", housekeeping.configure_init, housekeeping.init),
     "data": ("download the course's data files", housekeeping.configure_data, housekeeping.fetch),
-    "info": ("print versions and devices", lambda parser: None, housekeeping.info),
+    "info": ("print versions and devices, or test the GPU", housekeeping.configure_info, housekeeping.info),
 }
 
 

@@ -45,7 +45,7 @@ class Driver:
 
         self.shapes = start.shapes_of(data, grid, self.tolerance)
         self.last_round = ceil(grid.steps / self.shapes.updates)
-        planner = data.options.planner or Planner()
+        planner: Planner = data.options.planner or Planner()
         home = data.rows.device if self.shapes.rows == len(data.rows) else None
         devices, self.advice = planner.devices(data.options.device, self.shapes, len(grid), self.last_round, home)
         self.machine = planner.machine(devices)
