@@ -59,11 +59,13 @@ def _on_gpu(workload: Workload, target: float) -> Workload:
     if workload.name == "large":
         workload = replace(workload, steps=200)
     if workload.name in ("large", "least squares"):
-        workload = replace(workload, rows=1_048_576, features=128, peer_steps=None)
+        workload = replace(workload, rows=1_048_576, features=128)
+    # PyTorch launches each step from Python, and all the steps of these two would take it minutes.
+    workload = replace(workload, peer_steps={"single": 10_000, "least squares": 100}.get(workload.name))
     return replace(workload, target=target, runs=64 if workload.name == "network" else workload.runs)
 
 
-GPU = [_on_gpu(*pair) for pair in zip(CPU, (10, 12, 5, 5, 2, 2, 5, 2, 30, 2), strict=True)]
+GPU = [_on_gpu(*pair) for pair in zip(CPU, (5, 5, 2, 2, 2, 2, 3, 2, 30, 1.2), strict=True)]
 
 # Jobs of rising size, among which a GPU starts to repay its start.
 CROSSOVER = [Workload("crossover", "logistic", 4**power, 32, 64, 1_000, "float64", 1) for power in range(5, 11)]
