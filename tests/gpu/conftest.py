@@ -1,12 +1,19 @@
 """Each test of a GPU path runs on a real GPU, if there is one, and on the CPU with the plan that a Hopper would get."""
 
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import jax
 import pytest
 
+from jaxml.precision import full_precision
+from jaxml.training import loop
+from jaxml.training.backend.driver import Driver
 from jaxml.training.backend.gpu import resident
-from jaxml.training.backend.plan import Machine
+from jaxml.training.inputs import training_data
+from jaxml.training.options import Options
+from jaxml.training.settings import grids_for, stated
+from tests.gpu.cards import H100
 from tests.training.reference import Forced
 
 
@@ -17,15 +24,36 @@ class Gpu(Forced):
         super().__init__()
         self.real, self.monkeypatch = real, monkeypatch
         self.device = jax.devices("gpu" if real else "cpu")[0]
-        self.kernels = False
         monkeypatch.delenv("JAXML_GPU_KERNELS", raising=False)
         monkeypatch.setattr(resident, "on_accelerator", lambda array: array.device == self.device)
 
-    def devices(self, *args):
+    def gpus(self, required):
         return [self.device]
 
+    def devices(self, wanted, *args):
+        return super().devices("gpu", *args)
+
     def machine(self, chosen):
-        return super().machine(chosen) if self.real else Machine("gpu", 1, 2, 6e10, True, self.kernels)
+        return super().machine(chosen if self.real else [H100])
+
+    def driver(self, model, X, y, validation=None, **settings):
+        """All that `train` sets up before the first step."""
+        data = training_data(model, X, y, None, validation, Options(planner=self))
+        return Driver(data, *grids_for(data, stated(settings)))
+
+    def lowered(self, *args, **settings):
+        """The first burst."""
+        driver, found = self.driver(*args, **settings), []
+
+        def launch(function, static, runs, *rest):
+            with full_precision():
+                found.append(jax.jit(partial(function, *static)).lower(runs, *rest))
+            raise InterruptedError
+
+        self.monkeypatch.setattr(driver.backend.compiler, "launch", launch)
+        with pytest.raises(InterruptedError):
+            driver.advance(loop.chunk)
+        return found[0]
 
     def force(self, **choices):
         self.choices |= choices
@@ -38,9 +66,8 @@ class Gpu(Forced):
         """Opt in. On the CPU, Pallas's interpreter runs them."""
         if jax.__version_info__ < (0, 11):
             pytest.skip("the kernels need JAX 0.11")
-        self.kernels = True
         self.monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
-        if self.real and not self.machine([self.device]).kernels:
+        if self.real and not self.machine([self.device]).card.kernels:
             pytest.skip("the kernels need a Hopper GPU")
         return nullcontext() if self.real else self._interpreted()
 

@@ -6,11 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-import jaxml
-from jaxml.training.backend.backend import entry
-from jaxml.training.backend.gpu.backend import InBursts
 from jaxml.training.backend.gpu.plan import MULTIPLY
-from jaxml.training.backend.gpu.shortcuts import code_for
 from tests.gpu.compare import MODELS, assert_agree, both
 from tests.training.reference import problem
 
@@ -44,8 +40,9 @@ def test_small_steps_are_unrolled_and_runs_diverge_or_converge_where_they_do_on_
         {"learning_rate": [0.1, 0.2], "batch_size": 12, "seed": [0, 1], "optimizer": "momentum", "schedule": "cosine"},
         {"learning_rate": [0.01, 0.1, 0.3, 1], "halving": True},
         {"l2": [0.1, 10], "optimizer": "lbfgs", "tolerance": 1e-5},
+        {"l1": [0.1, 3], "tolerance": 1e-3},
     ],
-    ids=["tolerance", "patience", "batches", "halving", "lbfgs"],
+    ids=["tolerance", "patience", "batches", "halving", "lbfgs", "proximal"],
 )
 def test_each_way_of_stopping(gpu, settings):
     gpu.force(burst=4, chunk=16, unroll=1)
@@ -54,19 +51,9 @@ def test_each_way_of_stopping(gpu, settings):
 
 @pytest.mark.parametrize("settings", [{}, {"batch_size": 16, "validation": HELD}], ids=["blocks", "batches"])
 def test_a_burst_has_no_branch_and_no_loop_of_unknown_length(simulated, settings):
-    texts = []
-
-    class Reading(InBursts):
-        def advance(self, chunk, jobs, clock):
-            (runs, batches), static = jobs[0], code_for(self.plan, self.program)
-            part = batches and batches._replace(order=batches.order[: static[1].capacity])
-            texts.append(self.compiler.program(entry, static, runs, self.data, clock, part).as_text())
-            return super().advance(chunk, jobs, clock)
-
-    simulated.backend = lambda plan: Reading
     simulated.force(block=16, products=None, unroll=1)
-    jaxml.train(MODELS["logistic"], *problem("logistic", 59), learning_rate=1, steps=2, planner=simulated, **settings)
-    (text,) = texts
+    lowered = simulated.lowered(MODELS["logistic"], *problem("logistic", 59), learning_rate=1, steps=2, **settings)
+    text = lowered.compile().as_text()
     assert " conditional(" not in text
     assert text.count(" while(") == text.count("known_trip_count") > 0
 
@@ -83,6 +70,6 @@ X, y = problem("logistic", 173)
 result = jaxml.train(MODELS["logistic"], X, y, learning_rate=[0.1, 0.2, 0.3], steps=7, planner=planner)
 assert_same((result.params[2], result.history[2]), descend(MODELS["logistic"], X, y, 0.3, 7))
 assert result.execution.plan.burst and result.execution.plan.mesh == (2, 2)
-assert not [name for name in sys.modules if name.startswith(("jax.experimental.pallas", "jaxml.training.backend.gpu.mosaic"))]
+assert not {"jax.experimental.pallas", "jaxml.training.backend.gpu.mosaic"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

@@ -5,13 +5,9 @@ import numpy as np
 import pytest
 
 import jaxml
-from jaxml.training.backend.driver import Driver
-from jaxml.training.backend.gpu import shortcuts
+from jaxml.training.backend.gpu.card import Card
 from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, ONE_PASS, plan
 from jaxml.training.backend.plan import Machine, Shapes
-from jaxml.training.inputs import training_data
-from jaxml.training.options import Options
-from jaxml.training.settings import grids_for
 from tests.gpu.compare import MODELS, assert_agree, both, error
 from tests.training.reference import problem
 
@@ -49,10 +45,10 @@ def test_the_one_pass_sum_on_ragged_tiles(gpu, monkeypatch, name, rows, features
     if not gpu.real and jax.__version_info__ < (0, 12):
         pytest.skip("the interpreter takes a product from registers from JAX 0.12")
     monkeypatch.setattr(one_pass, "SHARES", 2)
-    monkeypatch.setattr(shortcuts, "three_terms_suffice", lambda *args: True)
     rates = np.append(np.geomspace(0.5, 0.01, runs - 1), 1e4 if name == "own" else 1)
     settings = {"learning_rate": rates, "l2": 3, "steps": 2, "weights": np.arange(rows) % 3 + 0.5}
     X, y = rows_for(name, rows, features, "float32")
+    settings["validation"] = (X[:9], y[:9]) if name == "own" else None
     expected = jaxml.train(MODELS[name], X, y, dtype="float64", device="cpu", **settings)
     gpu.force(kernel=ONE_PASS, burst=1, unroll=1)
     with gpu.with_kernels():
@@ -71,8 +67,9 @@ def test_random_shapes_at_full_size(gpu, seed):
         with gpu.with_kernels():
             got, expected = both(gpu, "logistic", *rows_for("logistic", rows, features, "float32"), **settings)
         assert got.execution.plan.kernel == kernel
-        assert error(got.params, expected.params) < 1e-6
-        assert error(got.history, expected.history) < 1e-6
+        bound = 1e-5 if kernel == ONE_PASS else 1e-6
+        assert error(got.params, expected.params) < bound
+        assert error(got.history, expected.history) < bound
 
 
 @pytest.mark.parametrize(
@@ -87,16 +84,15 @@ def test_random_shapes_at_full_size(gpu, seed):
         ("own", 9, 20, "float64", 3, ON_CHIP),
         ("beyond Mosaic", 100, 2, "float32", 3, None),
         ("logistic", 100_001, 128, "float32", 130, ONE_PASS),
-        ("own", 40_000, 5, "float32", 1, ONE_PASS),
-        ("beyond Mosaic", 40_000, 5, "float32", 3, None),
+        ("own", 70_000, 5, "float32", 1, ONE_PASS),
+        ("beyond Mosaic", 70_000, 5, "float32", 3, None),
     ],
 )
 def test_lowering_for_cuda(simulated, monkeypatch, name, rows, features, dtype, runs, kernel):
     """A plan keeps its kernel only once the whole chunk has been lowered for CUDA."""
-    simulated.kernels = True
-    monkeypatch.setattr(shortcuts, "three_terms_suffice", lambda *args: True)
-    data = training_data(MODELS[name], *rows_for(name, rows, features, dtype), None, None, Options(planner=simulated))
-    assert Driver(data, *grids_for(data, {"learning_rate": [0.1] * runs})).backend.plan.kernel == kernel
+    monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
+    driver = simulated.driver(MODELS[name], *rows_for(name, rows, features, dtype), learning_rate=[0.1] * runs)
+    assert driver.backend.plan.kernel == kernel
 
 
 def test_a_loss_that_mosaic_cannot_lower_runs_in_xla(gpu):
@@ -108,17 +104,19 @@ def test_a_loss_that_mosaic_cannot_lower_runs_in_xla(gpu):
 
 def test_kernels_are_chosen_only_when_asked_for_and_within_their_range():
     hopper, usual = (
-        Machine("gpu", 1, 16, 6e10, True, True),
+        Machine("gpu", 1, 16, 6e10, Card(three_terms=True, kernels=True)),
         {"linear": True, "descent": True, "default_penalty_no_validation": True},
     )
     small, large = Shapes(118, 27, 28, 64, 8, **usual), Shapes(2**20, 128, 129, 64, 4, **usual)
     assert (plan(small, hopper).kernel, plan(large, hopper).kernel) == (ON_CHIP, ONE_PASS)
     outside = [
         small._replace(rows=129),
+        small._replace(rows=256, features=15, params=16),
+        large._replace(table_numbers=2**32),
         small._replace(default_penalty_no_validation=False),
         small._replace(features=32, params=33),
     ]
     outside += [large._replace(itemsize=8), large._replace(features=129, params=130), large._replace(descent=False)]
     assert not any(plan(shapes, hopper).kernel for shapes in outside)
-    for machine in hopper._replace(kernels=False), hopper._replace(devices=2):
+    for machine in hopper._replace(card=Card(three_terms=True)), hopper._replace(devices=2):
         assert plan(small, machine).kernel is plan(large, machine).kernel is None

@@ -41,6 +41,16 @@ def test_float64_rows_train_without_being_copied_to_the_host(gpu, monkeypatch, n
     assert_agree(got, expected, rtol=1e-12)
 
 
+def test_rows_whose_copy_would_not_fit_beside_them_are_blocked_on_the_host(gpu, monkeypatch):
+    X, y = problem("logistic", 200)
+    rows = resident.ResidentRows(gpu.put(X), y, np.ones(200))
+    on_device = rows.in_blocks(64, X.dtype)
+    monkeypatch.setattr(resident, "memory_of", lambda device: X.nbytes)
+    on_host = rows.in_blocks(64, X.dtype)
+    assert isinstance(on_host.X, np.ndarray) and not isinstance(on_device.X, np.ndarray)
+    assert_same(on_host, [np.asarray(part) for part in on_device], rtol=0)
+
+
 @pytest.mark.parametrize("twin", [False, True], ids=["gram", "qr"])
 def test_least_squares_is_compressed_and_solved_from_the_device(gpu, twin):
     X, y = problem("linear", 701)

@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
+from jaxml.cli.process import join_cluster
+from jaxml.errors import InputError
 from tests.training.reference import assert_same
 
 SCRIPT = """
@@ -19,6 +22,11 @@ if cluster:
     jax.distributed.initialize(
         address, 2, int(process), cluster_detection_method="deactivate", coordinator_bind_address=address
     )
+    from jaxml.training.backend import devices  # the two machines are unlike, and must still plan alike
+    devices.core_count = lambda: (1, 64)[int(process)]
+    devices.memory_of = lambda device: (9e9, 7e9)[int(process)]
+    machine = devices.describe(jax.devices())
+    assert (machine.cores, machine.memory) == (1, 7e9)
 import jaxml
 from tests.training.reference import MODELS, Forced, problem
 
@@ -71,3 +79,40 @@ def test_two_processes(on_one_device, tmp_path, coordinator):
         found, meshes = finish(process, out)
         assert_same(found, on_one_device)
         assert meshes[0] == (2, 1)
+
+
+class Joined(Exception):
+    """Carries the keywords that JAX was to be started with."""
+
+
+@pytest.fixture
+def joining(monkeypatch):
+    def initialize(*args, **keywords):
+        raise Joined(keywords)
+
+    def join(cluster, **environment):
+        for name in ("SLURM_STEP_NODELIST", "JAX_COORDINATOR_BIND_ADDRESS"):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(Joined) as joined:
+            join_cluster(cluster)
+        return joined.value.args[0]
+
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    return join
+
+
+def test_the_coordinator_listens_on_its_own_address_unless_it_is_given_another(joining):
+    assert joining("node0:7000,2,0")["coordinator_bind_address"] == "node0:7000"
+    given = joining("node0:7000,2,0", JAX_COORDINATOR_BIND_ADDRESS="127.0.0.1:7000")
+    assert given["coordinator_bind_address"] == "127.0.0.1:7000"
+    with pytest.raises(InputError, match="none of them is number 2"):
+        joining("node0:7000,2,2")
+
+
+def test_sbatch_alone_is_no_cluster(joining):
+    of_sbatch = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_PROCID": "0", "SLURM_LOCALID": "0"}
+    with pytest.raises(InputError, match="srun"):
+        joining("slurm", **of_sbatch)
+    assert joining("slurm", **of_sbatch, SLURM_STEP_NODELIST="node[0-1]") == {"cluster_detection_method": "slurm"}

@@ -1,38 +1,71 @@
-"""Find the devices that a sweep may use."""
+"""Find the devices that a sweep may use, and describe them alike in every process."""
 
-import os
+import pickle
+from typing import NamedTuple
 
 import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxml.cores import core_count
 from jaxml.errors import InputError
 from jaxml.training.backend.evaluate import SLOW_PRODUCT_ROWS
-from jaxml.training.backend.gpu.plan import gpu_pays
-from jaxml.training.backend.plan import Machine, Shapes
+from jaxml.training.backend.gpu.card import Card, memory_of
+from jaxml.training.backend.plan import Machine
+
+MESSAGE_BYTES = 1024  # a pickled Machine takes about a third of it
 
 
-def choose(wanted: str, shapes: Shapes, rounds: int, home: jax.Device | None) -> list[jax.Device]:
-    """All devices of the kind asked for or, for "auto", of the kind that holds the rows or is faster at this size."""
-    if home is not None and wanted == "auto":
-        return jax.devices(home.platform)
-    if wanted == "cpu" or (
-        wanted == "auto" and jax.process_count() == 1 and not gpu_pays(shapes, rounds, core_count())
-    ):
-        return jax.devices("cpu")
-    try:
-        return jax.devices("gpu")
-    except RuntimeError:
-        if wanted == "auto":
-            return jax.devices("cpu")
-        raise InputError(
-            "device is 'gpu', but JAX finds no GPU here. Use device 'auto' or 'cpu'; for an NVIDIA card, "
-            "install jaxml's cuda extra: pip install '.[cuda]' in its checkout."
-        ) from None
+class Found(NamedTuple):
+    """The devices of one kind, or JAX's reason that there are none."""
+
+    devices: list[jax.Device]
+    reason: str = ""
+
+
+def find(kind: str) -> Found:
+    # Asked for "gpu", JAX says only that there is none. Asked for "cuda", it says why that failed to start.
+    reason = ""
+    for platform in ("gpu", "cuda") if kind == "gpu" else (kind,):
+        try:
+            return Found(jax.devices(platform))
+        except RuntimeError as error:
+            reason = " ".join(str(error).split()).rstrip(".")
+    return Found([], reason)
+
+
+def require(kind: str) -> list[jax.Device]:
+    devices, reason = find(kind)
+    if devices:
+        return devices
+    if jax.config.jax_platforms:
+        advice = f"JAX_PLATFORMS is {jax.config.jax_platforms!r}; unset it to let JAX look for one."
+    else:
+        advice = (
+            "For an NVIDIA card on Linux or WSL2, run pip install '.[cuda]' in jaxml's checkout, or '.[cuda12]' "
+            "with a driver before 580 or a card before the T4 and GeForce 16."
+        )
+    raise InputError(f"JAX finds no {kind.upper()} here. It says: {reason}. {advice}")
 
 
 def describe(devices: list[jax.Device]) -> Machine:
+    """Several processes must compile the same program, so all of them plan for process 0's machine.
+
+    Only its memory is the least that any of them has.
+    """
     own = next(device for device in devices if device.process_index == jax.process_index())
-    memory = (own.memory_stats() or {}).get("bytes_limit", float("inf"))
-    capability = float(own.compute_capability) if "cuda" in own.client.platform_version.lower() else 0
-    kernels = os.environ.get("JAXML_GPU_KERNELS") == "1" and jax.__version_info__ >= (0, 11) and capability == 9
-    return Machine(own.platform, len(devices), core_count(), memory, capability >= 8, kernels, SLOW_PRODUCT_ROWS)
+    card = None if own.platform == "cpu" else Card.of(own)
+    machine = Machine(own.platform, len(devices), core_count(), memory_of(own), card, SLOW_PRODUCT_ROWS)
+    if jax.process_count() == 1:
+        return machine
+    machines = _of_every_process(machine, devices)
+    return machines[0]._replace(memory=min(each.memory for each in machines))
+
+
+def _of_every_process(machine: Machine, devices: list[jax.Device]) -> list[Machine]:
+    """What each device's process gave. It travels over these devices, so that no others are touched."""
+    message = np.frombuffer(pickle.dumps(machine).ljust(MESSAGE_BYTES), np.uint8)
+    mesh = Mesh(sorted(devices, key=lambda device: device.process_index), ("devices",))
+    spread, whole = NamedSharding(mesh, PartitionSpec("devices")), NamedSharding(mesh, PartitionSpec())
+    messages = jax.make_array_from_callback((len(devices), MESSAGE_BYTES), spread, lambda _: message[None])
+    return [pickle.loads(each.tobytes()) for each in np.asarray(jax.device_put(messages, whole))]

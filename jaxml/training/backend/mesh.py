@@ -12,7 +12,7 @@ from jaxml.precision import full_precision
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import Evaluator
-from jaxml.training.backend.gpu.shortcuts import code_for
+from jaxml.training.backend.gpu.shortcuts import code_for, confirmed
 from jaxml.training.rows import Blocks, HeldRows
 from jaxml.training.state import Clock, Data, Program, Runs, Trace
 
@@ -27,6 +27,8 @@ class _Devices(NamedTuple):
 
 class OverDevices(Backend):
     def place(self, data: Data, runs: Runs) -> None:
+        if self.plan.burst:
+            self.plan = confirmed(self.plan, self.program, runs, data)
         self.mesh = Mesh(np.reshape(self.devices, self.plan.mesh), ("runs", "rows"))
         axis = "rows" if self.plan.mesh[1] > 1 else None
         self.program = replace(self.program, row_axis=axis, evaluate=Evaluator(row_axis=axis))

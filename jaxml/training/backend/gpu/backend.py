@@ -1,10 +1,13 @@
 """The loop on one GPU."""
 
+from functools import partial
+
 import jax
 import numpy as np
 
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.blocks import on_device
+from jaxml.training.backend.gpu.plan import ONE_PASS
 from jaxml.training.backend.gpu.shortcuts import code_for, confirmed
 from jaxml.training.state import Batches, Clock, Data, Runs, Trace
 
@@ -13,9 +16,25 @@ class InBursts(Backend):
     """Batches of runs take turns. All of a chunk's bursts are launched before the host waits for any."""
 
     def place(self, data: Data, runs: Runs) -> None:
-        super().place(data, runs)
-        self.plan, data = confirmed(self.plan, self.program, runs, self.data, self.compiler)
-        self.data = on_device(data, self.devices[0])
+        self.plan = confirmed(self.plan, self.program, runs, data)
+        laid, shared = self.laid_out(data), on_device(data._replace(rows=None, validation=None), self.devices[0])
+        self.data = shared._replace(rows=laid.rows, validation=laid.validation)
+        if self.plan.kernel is not None:
+            self._try_kernel(runs)
+
+    def _try_kernel(self, runs: Runs) -> None:
+        """Keep the plan's kernel only if Mosaic can lower this model's loss."""
+        from jaxml.training.backend.gpu import mosaic
+
+        data, whole = self.data, np.int32(0)
+        if self.plan.kernel == ONE_PASS:
+            tile = partial(self.compiler.launch, mosaic.one_pass.tiled, ())
+            data = data._replace(rows=tile(data.rows), validation=data.validation and tile(data.validation))
+        clock = Clock(whole, whole, whole, whole, data.m, whole)
+        if mosaic.lowers(entry, code_for(self.plan, self.program), runs, data, clock, None):
+            self.data = data
+        else:
+            self.plan = self.plan._replace(kernel=None)
 
     def advance(self, chunk: Chunk, jobs: list[Job], clock: Clock) -> list[tuple[Runs, Trace]]:
         return [self._advance(*job, clock) for job in jobs]

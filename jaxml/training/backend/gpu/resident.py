@@ -16,6 +16,7 @@ from jaxml import arrays
 from jaxml.moments import Moments
 from jaxml.precision import full_precision
 from jaxml.training.backend.blocks import on_device, padded
+from jaxml.training.backend.gpu.card import bytes_in_use, memory_of
 from jaxml.training.rows import Blocks, HeldRows, Room, Rows
 
 FEWEST_NUMBERS = 2**18  # a smaller table is copied to the host sooner than these passes are launched
@@ -62,9 +63,10 @@ class ResidentRows(HeldRows):
             return jax.device_get([_triangle(table, w, mean) for table, w in self._tables()])
 
     def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1, room: Room = Room()) -> Blocks:  # noqa: B008
-        if any(room):
-            return HeldRows(*self.on_host()).in_blocks(block, dtype, share, shares, room)
         start, length = self.share_of(block, share, shares)
+        copy_fits = length * (self.features + 2) * dtype.itemsize < memory_of(self.device) - bytes_in_use(self.device)
+        if any(room) or not copy_fits:
+            return HeldRows(*self.on_host()).in_blocks(block, dtype, share, shares, room)
         with full_precision():
             return _in_blocks(Rows(self.X, self.y, self.w), block, dtype, start, length)
 

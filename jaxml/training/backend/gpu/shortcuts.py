@@ -1,27 +1,31 @@
-"""A plan's GPU shortcuts: whether the model and the rows allow them, and the code that each stands for."""
+"""A plan's GPU shortcuts: whether the model allows them, and the code that each stands for."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from jax import lax
+import jax
 
-from jaxml.compiling.compiler import Compiler
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params
-from jaxml.training.backend.backend import Chunk, entry
+from jaxml.training.backend.backend import Chunk
 from jaxml.training.backend.evaluate import Design, Evaluator, Sums, arranged, loss_and_slopes, sums, times_transposed
-from jaxml.training.backend.gpu.bfloat import three_terms_suffice
 from jaxml.training.backend.gpu.burst import burst
-from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, ONE_PASS, THREE_TERMS
-from jaxml.training.backend.plan import Plan
-from jaxml.training.state import Clock, Data, Program, Runs
+from jaxml.training.backend.gpu.operations import operations_of
+from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, THREE_TERMS, widest
+from jaxml.training.backend.plan import Plan, block_for
+from jaxml.training.state import Data, Program, Runs
 
 
-def three_term_sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None) -> Sums:
-    """With the gradient's product on a GPU's tensor cores. `bfloat` says when that keeps float32's accuracy."""
-    return sums(model, params, hyper, blocks, key, lax.DotAlgorithmPreset.BF16_BF16_F32_X3)
+class InThreeTerms(Evaluator):
+    """Each float32 factor is split into two bfloat16 terms, and tensor cores add the three largest of their products.
+
+    That keeps 16 of float32's 24 bits, where TF32 keeps 11. The solver's own arithmetic stays in float32.
+    """
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        with jax.default_matmul_precision("BF16_BF16_F32_X3"):
+            return super().__call__(*args, **keywords)
 
 
 def multiplied_sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None) -> Sums:
@@ -33,36 +37,24 @@ def multiplied_sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key
     return Sums(loss, times_transposed(slope, columns))
 
 
-_SUMS: dict[str | None, Callable] = {None: sums, MULTIPLY: multiplied_sums, THREE_TERMS: three_term_sums}
-
-
-def confirmed(plan: Plan, program: Program, runs: Runs, data: Data, compiler: Compiler) -> tuple[Plan, Data]:
-    """The plan without what would lose accuracy or cannot be lowered, and the data as it then wants them."""
-    rounds_rows = plan.products == THREE_TERMS or plan.kernel == ONE_PASS
-    if rounds_rows and not three_terms_suffice(program.model, data.rows, compiler):
-        return plan._replace(products=None, kernel=None), data
-    if plan.kernel is None:
-        return plan, data
-    from jaxml.training.backend.gpu import mosaic
-
-    tiled = data
-    if plan.kernel == ONE_PASS:
-        tiled = data._replace(rows=compiler.launch(mosaic.one_pass.tiled, (), data.rows))
-    whole = np.int32(0)
-    clock = Clock(whole, whole, whole, whole, data.m, whole)
-    if mosaic.lowers(entry, code_for(plan, program), runs, tiled, clock, None):
-        return plan, tiled
-    return plan._replace(kernel=None), data
+def confirmed(plan: Plan, program: Program, runs: Runs, data: Data) -> Plan:
+    """The plan for what the model really computes: with blocks that fit, and no product that would lose accuracy."""
+    numbers, suits_three_terms = operations_of(program.model, runs, data.rows, data.m.dtype)
+    if plan.products == THREE_TERMS and not suits_three_terms:
+        plan = plan._replace(products=None, kernel=None)
+    width = min(plan.width, widest(plan.block_numbers, numbers, plan.batch_size, 0))
+    longest = plan.block_numbers // (width * numbers)
+    return plan._replace(width=width, block=block_for(plan.block, longest, data.m.dtype.itemsize))
 
 
 def code_for(plan: Plan, program: Program) -> tuple[Chunk, Program]:
     """A function that is called as `loop.chunk` is, and its program, whose capacity is the rounds in one call."""
-    add_up = _SUMS[plan.products]
+    add_up: Callable = multiplied_sums if plan.products == MULTIPLY else sums
     if plan.kernel is not None:
         from jaxml.training.backend.gpu import mosaic
 
         if plan.kernel == ON_CHIP:
             return mosaic.on_chip.chunk, program
         add_up = mosaic.one_pass.sums
-    evaluate = Evaluator(add_up, program.row_axis)
+    evaluate = (InThreeTerms if plan.products == THREE_TERMS else Evaluator)(add_up, program.row_axis)
     return burst, replace(program, capacity=min(plan.burst, plan.chunk), unroll=plan.unroll, evaluate=evaluate)

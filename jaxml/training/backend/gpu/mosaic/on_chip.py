@@ -87,7 +87,8 @@ def chunk(program: Program, state: Runs, data: Data, clock: Clock, batches: None
 def _descend(program: Program, state: Runs, data: Data, clock: Clock) -> tuple[tuple, Array, Sums]:
     """Where the runs end, and their points and sums as (runs, rounds, ...). Rounds from `clock.end` on are garbage."""
     (runs, params), dtype = state.params.shape, state.params.dtype
-    by_column = params <= FEW_PARAMS
+    # A tile repeats each row's loss in four threads, so with many rows it takes more registers than columns do.
+    by_column = params <= (FEW_PARAMS if data.rows.rows.y.size <= ON_CHIP_ROWS else ON_CHIP_COLUMNS)
     columns = params if by_column else round_up(params, ON_CHIP_COLUMNS)
 
     def widened(array: Array) -> Array:
@@ -130,7 +131,7 @@ def _body(model: Model, solver: SteppingSolver, names: list[str], layout: Any, s
     def one_round(i: Array, vectors: list) -> list:
         theta, memory = structure.unflatten(vectors)
         scheduled = hyper | {"learning_rate": hyper["learning_rate"] * schedule[i]}
-        loss, slope = weighted(model, rows.scores(theta), rows.y, rows.w)
+        loss, slope = weighted(model, rows.scores(theta), rows.y, rows.w, instead={})
         losses[run, i], total = jnp.sum(loss), rows.gradient(slope)
         rows.write(theta, points, run, i)
         rows.write(total, gradients, run, i)

@@ -12,9 +12,9 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as mg
 
 from jaxml.models import Model
+from jaxml.models.log1p import log1p_unit
 from jaxml.training.backend.blocks import padded
 from jaxml.training.backend.evaluate import Sums
-from jaxml.training.backend.gpu.bfloat import terms
 from jaxml.training.backend.gpu.mosaic.slopes import weighted
 from jaxml.training.backend.plan import round_up
 from jaxml.training.rows import Blocks
@@ -24,6 +24,9 @@ TILE = mg.Layout.WGMMA
 SIDE = 64  # a tile has this many runs and rows, and a multiple of it in features
 SHARES = 256  # of the rows, summed side by side: about two for each multiprocessor
 MAX_TILES = 256  # in a share, because a long float32 sum drifts
+# The CPU's series for this logarithm needs a second division a row, and more registers than a thread has. The plain
+# logarithm is off by at most 6e-8 in a row's loss, and the slope does not use it.
+INSTEAD = {log1p_unit.__name__: lambda e: jnp.log(1 + e)}
 
 
 class Tiles(NamedTuple):
@@ -35,10 +38,16 @@ class Tiles(NamedTuple):
     w: Array
 
 
+def terms(array: Array) -> tuple[Array, Array]:
+    """Two bfloat16 arrays that add up to a float32 one, the larger first. XLA would optimize a plain cast away."""
+    high = lax.reduce_precision(array, 8, 7)
+    return high.astype(jnp.bfloat16), (array - high).astype(jnp.bfloat16)
+
+
 def tiled(blocks: Blocks) -> Tiles:
     rows = blocks.joined()
     X, y, w = padded(rows, round_up(len(rows.y), SIDE * _tiles_a_share(len(rows.y))))
-    high, low = terms(jnp.pad(X, [(0, 0), (0, -X.shape[1] % SIDE)]), 2)
+    high, low = terms(jnp.pad(X, [(0, 0), (0, -X.shape[1] % SIDE)]))
     return Tiles(high, low, y, w)
 
 
@@ -51,12 +60,12 @@ def sums(model: Model, params: Array, hyper: Any, rows: Tiles, key: None = None)
     kernel = mg.kernel(
         partial(_body, model, tiles),
         out_type=tuple(jax.ShapeDtypeStruct((*grid, SIDE, *rest), jnp.float32) for rest in ((), (), (columns,))),
-        scratch_types=[*[mg.SMEM((SIDE, columns), jnp.bfloat16)] * 3, mg.Barrier(num_arrivals=3)],
+        scratch_types=[*[mg.SMEM((SIDE, columns), jnp.bfloat16)] * 2, mg.Barrier(num_arrivals=2)],
         grid=grid,
         grid_names=("share", "group"),
     )
     theta = theta.reshape(-1, SIDE, columns + 1)
-    found = kernel(*rows, theta[..., 0], *terms(theta[..., 1:], 3))
+    found = kernel(*rows, theta[..., 0], *terms(theta[..., 1:]))
     loss, of_bias, of_weights = (part.sum(axis=0).reshape(-1, *part.shape[3:])[:runs] for part in found)
     return Sums(loss, jnp.column_stack([of_bias, of_weights[:, : size - 1]]))
 
@@ -67,7 +76,7 @@ def _tiles_a_share(rows: int) -> int:
 
 
 def _body(model: Model, tiles: int, *refs: Any) -> None:
-    rows, biases, weights, outputs, theta, barrier = refs[:4], refs[4], refs[5:8], refs[8:11], refs[11:14], refs[14]
+    rows, biases, weights, outputs, theta, barrier = refs[:4], refs[4], refs[5:7], refs[7:10], refs[10:12], refs[12]
     share, group, columns = lax.axis_index("share"), lax.axis_index("group"), rows[0].shape[1]
     for source, target in zip(weights, theta, strict=True):
         mg.copy_gmem_to_smem(source.at[group], target, barrier)
@@ -79,8 +88,9 @@ def _body(model: Model, tiles: int, *refs: Any) -> None:
 
     def tile(_: Any, high: Any, low: Any, y: Any, w: Any, so_far: tuple) -> tuple:
         high_T, low_T = high.transpose((1, 0)), low.transpose((1, 0))
-        z = _product(SIDE, (theta[2], high_T), (theta[1], high_T), (theta[0], low_T), (theta[0], high_T))
-        loss, slope = weighted(model, z + lax.broadcast_in_dim(bias, z.shape, (0,)), each_run(y), each_run(w))
+        z = _product(SIDE, (theta[1], high_T), (theta[0], low_T), (theta[0], high_T))
+        z += lax.broadcast_in_dim(bias, z.shape, (0,))
+        loss, slope = weighted(model, z, each_run(y), each_run(w), INSTEAD)
         slope_high = slope.astype(jnp.bfloat16)  # Mosaic has no reduce_precision, and keeps a cast
         slope_low = (slope - slope_high.astype(jnp.float32)).astype(jnp.bfloat16)
         gradient = _product(columns, (slope_low, high), (slope_high, low), (slope_high, high))
