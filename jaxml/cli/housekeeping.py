@@ -41,6 +41,10 @@ def fetch(args: argparse.Namespace) -> int:
     return 0
 
 
+def configure_info(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--test", action="store_true", help="run each GPU path, and compare it with the CPU's float64")
+
+
 def info(args: argparse.Namespace) -> int:
     import os
     import platform
@@ -58,4 +62,8 @@ def info(args: argparse.Namespace) -> int:
     print(f"Devices: {', '.join(f'{device} ({device.device_kind})' for device in jax.devices())}; {core_count()} cores")
     print(f"Compilation cache: {store.folder() or 'off'}")
     print(f"JAXML_DATA: {os.environ.get('JAXML_DATA') or 'not set'}")
-    return 0
+    if not args.test:
+        return 0
+    from jaxml.cli import gpu_trial
+
+    return gpu_trial.report()
