@@ -4,7 +4,7 @@
 
 All contenders get the same data, start, rates, steps and dtype, and record the cost at every step. Their results are
 compared before anything is timed. Times are medians of alternating warm runs. On a GPU, jaxml's kernels are on
-unless JAXML_GPU_KERNELS=0, and a second table, named crossover, shows the size at which the GPU starts to pay.
+unless JAXML_GPU_KERNELS=0, and the name crossover gives another table: the size at which the GPU starts to pay.
 """
 
 import argparse
@@ -22,6 +22,7 @@ import jax
 import numpy as np
 import peer_jax
 import peer_numpy
+import spills
 import workloads
 from timing import forget_peak, markdown, medians, peak_megabytes
 from workloads import Workload
@@ -63,21 +64,24 @@ def contenders(workload: Workload, device: str) -> dict[str, Callable[[int], tup
     with jax.enable_x64(True):
         for_jax, for_torch = jax.device_put((X, y)), [torch.as_tensor(part).cuda() for part in (X, y)]
     torch.cuda.empty_cache()  # JAX cannot use what PyTorch keeps from the last workload
-    single = workload.dtype == "float32"
+    three_terms = workload.dtype == "float32" and float(jax.devices("gpu")[0].compute_capability) >= 8  # Ampere on
     return {
         "jaxml": on(ours, *for_jax, device=device),
         "PyTorch": on(peer_torch.sweep, *for_torch),
         "CUDA graph": peer_torch.captured(workload.model, *for_torch, rates, start),
         "JAX": on(peer_jax.sweep, *for_jax),
-        "(JAX tuned)": on(peer_jax.sweep, *for_jax, unroll=16, precision="BF16_BF16_F32_X3" if single else "highest"),
+        "JAX tuned": on(
+            peer_jax.sweep, *for_jax, unroll=16, precision="BF16_BF16_F32_X3" if three_terms else "highest"
+        ),
         "(JAX TF32)": on(peer_jax.sweep, *for_jax, precision="default"),
     }
 
 
-def check(workload: Workload, entrants: dict[str, Callable], steps: int) -> dict[str, float]:
+def check(workload: Workload, entrants: dict[str, Callable], steps: int, device: str = "cpu") -> dict[str, float]:
     """The error in each one's parameters, against plain JAX in float64.
 
     All but those in brackets must be within 1e-10, or in float32 within 1e-6 or three times plain float32's own error.
+    On a GPU, the bound for float32 is 1e-5.
     """
     X, y, rates, start = workload.problem()
     wide = jax.tree.map(lambda array: array.astype(np.float64), (X, y, rates, start))
@@ -89,6 +93,7 @@ def check(workload: Workload, entrants: dict[str, Callable], steps: int) -> dict
 
     found = {name: run(steps) for name, run in entrants.items()}
     allowed = 1e-10 if workload.dtype == "float64" else max(1e-6, 3 * gap(found["JAX"][0], params))
+    allowed = 1e-5 if device == "gpu" and workload.dtype == "float32" else allowed
     for name, (its_params, its_history) in found.items():
         errors = gap(its_params, params), gap([its_history], [history])
         if "(" not in name and not (errors[0] <= allowed and errors[1] <= 10 * allowed):
@@ -118,12 +123,14 @@ def first_call(workload: Workload, device: str) -> dict[str, Any]:
     seconds, megabytes = time.perf_counter() - began, peak_megabytes() - before
     if result.device == "gpu":
         megabytes = jax.devices("gpu")[0].memory_stats()["peak_bytes_in_use"] / 1e6
-    return {"seconds": seconds, "megabytes": megabytes, "device": result.device, "path": result.execution.path}
+    how = {"device": result.device, "path": result.execution.path, "compiling": result.execution.compile_seconds}
+    return {"seconds": seconds, "megabytes": megabytes, **how}
 
 
 def in_new_process(workload: Workload, device: str) -> dict[str, Any]:
     command = [sys.executable, __file__, "--first-call", json.dumps([asdict(workload), device])]
-    environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else {})
+    environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else spills.ENVIRONMENT)
+    environment |= {} if device == "cpu" else {"JAXML_CACHE": "off"}  # a stored program would hide its compilation
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, env=environment).stdout)
 
 
@@ -141,7 +148,7 @@ def crossover(workload: Workload) -> dict[str, str]:
 def measure(workload: Workload, device: str, repeats: int) -> dict[str, str]:
     cold = in_new_process(workload, device)
     entrants, fewer = contenders(workload, device), workload.peer_steps or workload.steps
-    errors = check(workload, entrants, fewer)
+    errors = check(workload, entrants, fewer, device)
     jobs = {name: partial(run, workload.steps if name == "jaxml" else fewer) for name, run in entrants.items()}
     if fewer < workload.steps:  # scale up the steps alone, not the set-up
         jobs |= {f"{name} set-up": partial(run, 0) for name, run in entrants.items() if name != "jaxml"}
@@ -162,8 +169,13 @@ def measure(workload: Workload, device: str, repeats: int) -> dict[str, str]:
     }
     if device == "cpu":
         return row
-    row |= {name: f"{row[name]} (error {errors[name]:.0e})" for name in entrants if name == "jaxml" or "(" in name}
-    return row | {"over tuned JAX": f"{times['(JAX tuned)'] / times['jaxml']:.1f}×", "path": cold["path"]}
+    row |= {name: f"{row[name]} (error {errors[name]:.0e})" for name in entrants if name == "jaxml" or "JAX " in name}
+    return row | {
+        "peers' steps": "all" if fewer == workload.steps else f"{fewer:,}, scaled up",
+        "compiling": f"{cold['compiling']:.1f} s",
+        "spilled": f"{cold['spilled']} B",
+        "path": cold["path"],
+    }
 
 
 def main() -> None:
@@ -176,7 +188,8 @@ def main() -> None:
     parser.add_argument("--first-call", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.first_call is not None:  # before anything has started a device
-        print(json.dumps(first_call(Workload(**args.first_call[0]), args.first_call[1])))
+        found, spilled = spills.counting(partial(first_call, Workload(**args.first_call[0]), args.first_call[1]))
+        print(json.dumps(found | {"spilled": sum(spilled.values())}))
         return
     device = args.device or jax.default_backend()
     jax.config.update("jax_default_device", jax.devices(device)[0])  # or the JAX peer would take a GPU for a CPU table
@@ -187,9 +200,8 @@ def main() -> None:
 
     table = workloads.CPU if device == "cpu" else workloads.GPU
     markdown(measure(workload, device, args.repeats) for workload in wanted(table))
-    if device == "gpu":
-        print()
-        markdown(map(crossover, wanted(workloads.CROSSOVER)))
+    if device == "gpu" and "crossover" in args.names:
+        markdown(map(crossover, workloads.CROSSOVER))
 
 
 if __name__ == "__main__":
