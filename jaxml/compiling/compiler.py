@@ -160,4 +160,4 @@ def on_cpu() -> AbstractContextManager:
 
 def _cpu_platform() -> str | None:
     """None, which is JAX's default, if JAX_PLATFORMS leaves the CPU out."""
-    return "cpu" if "cpu" in (jax.config.jax_platforms or "cpu") else None
+    return "cpu" if "cpu" in (jax.config.values["jax_platforms"] or "cpu") else None

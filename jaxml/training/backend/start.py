@@ -41,7 +41,8 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
     batch_size = grid.batch_size if grid.batch_size and grid.batch_size < m else m if model.is_random(values) else None
     linear = model.has_linear_scores and not data.is_sparse
     one_vector = [leaf.ndim for leaf in leaves] == [1] and not model.hyper
-    tables = data.rows if batch_size else data.fewest_rows, data.validation and data.validation.fewest_rows
+    held = data.validation
+    tables = data.rows if batch_size else data.fewest_rows, None if held is None else held.fewest_rows
     return Shapes(
         m if batch_size else len(data.fewest_rows),
         data.rows.width,
