@@ -53,6 +53,7 @@ class Compiler:
             )
         self.device = device or jax.local_devices(backend=_cpu_platform())[0]
         self.seconds = 0.0
+        self.gpu_options: dict[str, Any] = {}  # for XLA; the same function must always be given the same ones
 
     def call(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """function(*static, *args) as NumPy arrays. It may be called from any thread.
@@ -93,7 +94,7 @@ class Compiler:
             jitted = jax.jit(partial(_reading_every_argument, function) if fused else function)
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
-                return traced.lower().compile()
+                return _with_options(traced.lower(), self.gpu_options)
             if not (fused and can_fuse(traced.jaxpr.jaxpr)):
                 return _with_options(traced.lower(), _CPU)
 
