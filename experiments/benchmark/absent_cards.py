@@ -79,7 +79,7 @@ class Compiled(NamedTuple):
     spilled: dict[str, int]  # bytes, by kernel
 
 
-def compile_for(devices: list[jax.Device], function: Callable, *args: Any) -> Compiled:
+def compile_for(devices: list[jax.Device], function: Callable, *args: Any, options: dict | None = None) -> Compiled:
     """Arguments that do not yet lie on these devices are whole on each."""
     whole = NamedSharding(Mesh(devices, ("devices",)), PartitionSpec())
 
@@ -89,7 +89,8 @@ def compile_for(devices: list[jax.Device], function: Callable, *args: Any) -> Co
 
     began = time.process_time()
     with full_precision():
-        program, spilled = spills.counting(lambda: jax.jit(function).lower(*jax.tree.map(abstract, args)).compile())
+        lowered = jax.jit(function).lower(*jax.tree.map(abstract, args))
+        program, spilled = spills.counting(partial(lowered.compile, options))
     seconds, sizes = time.process_time() - began, program.memory_analysis()
     size = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
     return Compiled(program.as_text(), program.out_info, size, seconds, spilled)
@@ -148,7 +149,8 @@ class ForAbsentCard(Planner):
                 return super().advance(*args)
 
             def launch(self, function: Callable, static: tuple, *args: Any) -> Any:
-                planner.programs.append(compile_for(planner.targets, partial(function, *static), *args))
+                function = partial(function, *static)
+                planner.programs.append(compile_for(planner.targets, function, *args, options=self.gpu_options))
                 if self.is_advancing:
                     raise LoopCompiled
                 return planner.programs[-1].outputs

@@ -52,12 +52,18 @@ def kernel(case: Case) -> Job:
 
 
 LOGISTIC, DIGITS = models.logistic(), models.network([64], "relu", "softmax")
+DEEP = models.network([128, 64], "relu", "softmax")
+EVERYTHING = {"optimizer": "adam", "batch_size": 128, "dropout": 0.1, "patience": 5}
 QUANTILE = jaxml.Model(lambda z, y, q: jnp.maximum(q * (y - z), (q - 1) * (y - z)), hyper={"q": 0.5})
 SPARSE = next(case for case in CASES if case.is_sparse)
 JOBS = [
     *(Job(case) for case in CASES),
     Job(sweep("digits network", DIGITS, (1437, 64), "float32", 12)._replace(has_validation=True)),
     Job(sweep("small Adam", LOGISTIC, (150, 27), "float64", 8, optimizer="adam")._replace(has_validation=True)),
+    *(
+        Job(sweep("deep network", DEEP, (20_000, 100), dtype, 12, **EVERYTHING)._replace(has_validation=True))
+        for dtype in ("float32", "float64")
+    ),
     Job(sweep("RMSProp, decay", LOGISTIC, (4096, 32), "float32", 8, optimizer="rmsprop", weight_decay=[0, 0.1])),
     Job(sweep("gd, L1", models.one_vs_all(), (150, 4), "float64", 8, l1=[0.1, 1])),
     Job(sweep("own hyper", QUANTILE, (500, 8), "float32", 4, hyper={"q": [0.1, 0.9]})),
@@ -73,7 +79,7 @@ JOBS = [
     kernel(sweep("kernel, 512 × 7", LOGISTIC, (512, 7), "float64", 64)),
     kernel(sweep("kernel, 512 × 15", LOGISTIC, (512, 15), "float32", 64)),
     kernel(sweep("kernel, 128 × 63", LOGISTIC, (128, 63), "float32", 64)),
-    kernel(sweep("kernel, 128 features", LOGISTIC, (2**16, 128), "float32", 64)._replace(has_validation=True)),
+    kernel(sweep("kernel, 128 features", LOGISTIC, (2**17, 128), "float32", 64)._replace(has_validation=True)),
 ]
 
 

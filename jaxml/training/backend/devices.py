@@ -38,8 +38,8 @@ def require(kind: str) -> list[jax.Device]:
     devices, reason = find(kind)
     if devices:
         return devices
-    if jax.config.jax_platforms:
-        advice = f"JAX_PLATFORMS is {jax.config.jax_platforms!r}; unset it to let JAX look for one."
+    if platforms := jax.config.values["jax_platforms"]:
+        advice = f"JAX_PLATFORMS is {platforms!r}; unset it to let JAX look for one."
     else:
         advice = (
             "For an NVIDIA card on Linux or WSL2, run pip install '.[cuda]' in jaxml's checkout, or '.[cuda12]' "

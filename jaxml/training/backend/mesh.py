@@ -12,7 +12,7 @@ from jaxml.precision import full_precision
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import Evaluator
-from jaxml.training.backend.gpu.shortcuts import code_for, confirmed
+from jaxml.training.backend.gpu.shortcuts import code_for, confirmed, xla_options
 from jaxml.training.rows import Blocks, HeldRows
 from jaxml.training.state import Clock, Data, Program, Runs, Trace
 
@@ -29,6 +29,7 @@ class OverDevices(Backend):
     def place(self, data: Data, runs: Runs) -> None:
         if self.plan.burst:
             self.plan = confirmed(self.plan, self.program, runs, data)
+            self.compiler.gpu_options = xla_options(self.plan)
         self.mesh = Mesh(np.reshape(self.devices, self.plan.mesh), ("runs", "rows"))
         axis = "rows" if self.plan.mesh[1] > 1 else None
         self.program = replace(self.program, row_axis=axis, evaluate=Evaluator(row_axis=axis))

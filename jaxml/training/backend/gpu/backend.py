@@ -8,7 +8,7 @@ import numpy as np
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.gpu.plan import ONE_PASS
-from jaxml.training.backend.gpu.shortcuts import code_for, confirmed
+from jaxml.training.backend.gpu.shortcuts import code_for, confirmed, xla_options
 from jaxml.training.state import Batches, Clock, Data, Runs, Trace
 
 
@@ -17,6 +17,7 @@ class InBursts(Backend):
 
     def place(self, data: Data, runs: Runs) -> None:
         self.plan = confirmed(self.plan, self.program, runs, data)
+        self.compiler.gpu_options = xla_options(self.plan)
         laid, shared = self.laid_out(data), on_device(data._replace(rows=None, validation=None), self.devices[0])
         self.data = shared._replace(rows=laid.rows, validation=laid.validation)
         if self.plan.kernel is not None:

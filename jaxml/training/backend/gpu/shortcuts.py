@@ -47,6 +47,14 @@ def confirmed(plan: Plan, program: Program, runs: Runs, data: Data) -> Plan:
     return plan._replace(width=width, block=block_for(plan.block, longest, data.m.dtype.itemsize))
 
 
+def xla_options(plan: Plan) -> dict[str, Any]:
+    """XLA writes a Triton kernel for each product, which in float64 on a GeForce takes it seconds apiece.
+
+    So products are left to cuBLAS, but for three-term ones, whose factors only Triton splits as it reads them.
+    """
+    return {} if plan.products == THREE_TERMS else {"xla_gpu_enable_triton_gemm": False}
+
+
 def code_for(plan: Plan, program: Program) -> tuple[Chunk, Program]:
     """A function that is called as `loop.chunk` is, and its program, whose capacity is the rounds in one call."""
     add_up: Callable = multiplied_sums if plan.products == MULTIPLY else sums

@@ -72,7 +72,7 @@ class ByTile:
         return jnp.sum(self.X * lax.broadcast_in_dim(slope, self.X.shape, (0,)), axis=0)
 
 
-def chunk(program: Program, state: Runs, data: Data, clock: Clock, batches: None) -> tuple[Runs, Trace]:
+def chunk(program: Program, state: Runs, data: Data, clock: Clock, batches: Any) -> tuple[Runs, Trace]:
     """As `loop.chunk`, for one score a row, the course's penalty, and gradient descent with or without momentum."""
 
     def evaluation(points: Array, totals: Sums) -> Evaluation:
@@ -136,9 +136,9 @@ def _body(model: Model, solver: SteppingSolver, names: list[str], layout: Any, s
         rows.write(theta, points, run, i)
         rows.write(total, gradients, run, i)
         gradient = jax.tree.map(lambda g, p, t: form_cost(g, p * t, hyper["l2"], weight), total, penalized, theta)
-        update = solver.update(
-            Evaluation(theta, None, gradient, None), memory, scheduled, Context(i, None, None, weight)
-        )  # type: ignore[arg-type]
+        unread: Any = None  # a solver that moves entry by entry needs neither the cost nor a way to evaluate it
+        here, context = Evaluation(theta, unread, gradient, None), Context(i, None, unread, weight)
+        update = solver.update(here, memory, scheduled, context)
         return structure.flatten_up_to((update.params, update.state))
 
     vectors = [rows.read(starts, run, i) for i in range(structure.num_leaves)]

@@ -26,7 +26,7 @@ SHARES = 256  # of the rows, summed side by side: about two for each multiproces
 MAX_TILES = 256  # in a share, because a long float32 sum drifts
 # The CPU's series for this logarithm needs a second division a row, and more registers than a thread has. The plain
 # logarithm is off by at most 6e-8 in a row's loss, and the slope does not use it.
-INSTEAD = {log1p_unit.__name__: lambda e: jnp.log(1 + e)}
+INSTEAD = {log1p_unit.fun.__name__: lambda e: jnp.log(1 + e)}
 
 
 class Tiles(NamedTuple):
