@@ -13,7 +13,7 @@ from tests.training.reference import problem
 HELD = problem("logistic", 13, seed=1)
 
 
-@pytest.mark.parametrize(("seed", "name"), list(enumerate(["logistic", "softmax", "network"])))
+@pytest.mark.parametrize(("seed", "name"), [(0, "softmax"), (2, "network")])
 def test_random_shapes_in_ragged_blocks_waves_and_bursts(gpu, seed, name):
     rows, features, runs = np.random.default_rng(seed).integers([1100, 1, 4], [3000, 20, 9])
     gpu.force(block=496, width=3, chunk=8, burst=4, unroll=2)

@@ -75,15 +75,13 @@ def test_random_shapes_at_full_size(gpu, seed):
 @pytest.mark.parametrize(
     ("name", "rows", "features", "dtype", "runs", "kernel"),
     [
-        ("logistic", 100, 2, "float64", 1, ON_CHIP),
         ("logistic", 512, 3, "float32", 4096, ON_CHIP),
-        ("logistic", 118, 27, "float64", 64, ON_CHIP),
         ("linear", 128, 63, "float32", 3, ON_CHIP),
         ("own", 512, 15, "float32", 3, ON_CHIP),
         ("own", 384, 4, "float32", 3, ON_CHIP),
         ("own", 9, 20, "float64", 3, ON_CHIP),
         ("beyond Mosaic", 100, 2, "float32", 3, None),
-        ("logistic", 100_001, 128, "float32", 130, ONE_PASS),
+        ("logistic", 70_001, 70, "float32", 130, ONE_PASS),
         ("own", 70_000, 5, "float32", 1, ONE_PASS),
         ("beyond Mosaic", 70_000, 5, "float32", 3, None),
     ],

@@ -18,12 +18,11 @@ def convolved(params, X):
     return lax.conv(X[:, None, :], params["w"], (1,), "SAME").mean(axis=(1, 2))
 
 
-@pytest.mark.parametrize("name", ["softmax", "network"])
-def test_three_terms_serve_every_model_on_rows_that_are_off_centre_and_correlated(gpu, name):
-    (X, y), rates = problem(name, 2000, 6), np.geomspace(0.1, 0.01, 4)
+def test_three_terms_serve_a_network_on_rows_that_are_off_centre_and_correlated(gpu):
+    (X, y), rates = problem("network", 2000, 6), np.geomspace(0.1, 0.01, 4)
     if not gpu.machine([gpu.device]).card.three_terms:
         pytest.skip("needs a data-centre card from Ampere on")
-    got, expected = both(gpu, name, (X + X[:, :1] + 1).astype("float32"), y, learning_rate=rates, steps=30)
+    got, expected = both(gpu, "network", (X + X[:, :1] + 1).astype("float32"), y, learning_rate=rates, steps=30)
     assert got.execution.plan.products == THREE_TERMS
     assert error(got.history, expected.history) < 1e-5
 

@@ -148,10 +148,11 @@ def test_three_terms_are_for_fixed_steps_in_float32_on_a_data_centre_card(card, 
     fixed = [
         logistic(5000, 30, itemsize, runs=1),
         network(itemsize),
-        network(itemsize, batch_size=64, stops_early=True),
+        network(itemsize, batch_size=1024, stops_early=True),
     ]
     assert set(map(products, fixed)) == {THREE_TERMS if card is H100 and itemsize == 4 else None}
     assert products(network(itemsize, has_tolerance=True)) is products(network(itemsize, own_optimizer=True)) is None
+    assert products(network(itemsize, batch_size=32)) is None
     assert products(logistic(118, 27, itemsize)) == MULTIPLY
 
 

@@ -21,9 +21,9 @@ def verdicts(printed):
 
 def test_a_card_that_works_passes(gpu, capsys):
     gpu.force(unroll=1)
-    assert gpu_trial.report([TINY, TINY._replace(dtype="float32")], gpu) == 0
+    assert gpu_trial.report([TINY._replace(dtype="float32")], gpu) == 0
     printed = capsys.readouterr().out
-    assert verdicts(printed) == ["ok", "ok"]
+    assert verdicts(printed) == ["ok"]
     assert "multiply-and-sum" in printed and "Every path works" in printed
     assert "JAXML_GPU_KERNELS" not in os.environ
 

@@ -60,7 +60,9 @@ def _with_shortcuts(plain: Plan, shapes: Shapes, card: Card) -> Plan:
         return plain._replace(products=MULTIPLY, kernel=ON_CHIP if takes_kernels and fits else None)
     # A line search or a tolerance compares numbers that differ by less than three terms can tell apart.
     takes_fixed_steps = not (shapes.has_tolerance or shapes.own_optimizer)
-    if card.three_terms and shapes.itemsize == 4 and takes_fixed_steps:
+    # Small mini-batches wait for their launches, not their products, and would only take longer to compile.
+    waits_for_launches = shapes.updates > 1 and step_seconds(shapes, card, 1) < launch_seconds(shapes)
+    if card.three_terms and shapes.itemsize == 4 and takes_fixed_steps and not waits_for_launches:
         has_room = shapes.table_numbers <= ONE_PASS_BLOCKS * plain.block_numbers
         fits = has_room and shapes.rows >= 2**16 and 0 < shapes.features <= 128
         return plain._replace(products=THREE_TERMS, kernel=ONE_PASS if takes_kernels and fits else None)
