@@ -20,7 +20,7 @@ COMMANDS = {
     "recommend": ("list the items that a user would rate highest", recommend.configure, recommend.execute),
     "init": ("copy the example configs to a folder", housekeeping.configure_init, housekeeping.init),
     "data": ("download the course's data files", housekeeping.configure_data, housekeeping.fetch),
-    "info": ("print versions and devices", lambda parser: None, housekeeping.info),
+    "info": ("print versions and devices, or test the GPU", housekeeping.configure_info, housekeeping.info),
 }
 
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from threading import Lock
 from typing import Any
@@ -50,8 +51,9 @@ class Compiler:
                 "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
                 "spawn: multiprocessing.get_context('spawn'), or mp_context= for a ProcessPoolExecutor."
             )
-        self.device = device or _cpu()
+        self.device = device or jax.local_devices(backend=_cpu_platform())[0]
         self.seconds = 0.0
+        self.gpu_options: dict[str, Any] = {}  # for XLA; the same function must always be given the same ones
 
     def call(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """function(*static, *args) as NumPy arrays. It may be called from any thread.
@@ -92,7 +94,7 @@ class Compiler:
             jitted = jax.jit(partial(_reading_every_argument, function) if fused else function)
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
-                return traced.lower().compile()
+                return _with_options(traced.lower(), self.gpu_options)
             if not (fused and can_fuse(traced.jaxpr.jaxpr)):
                 return _with_options(traced.lower(), _CPU)
 
@@ -152,5 +154,11 @@ def _first_process() -> int:
     return os.getpid()
 
 
-def _cpu() -> jax.Device:
-    return jax.local_devices(backend="cpu")[0]
+def on_cpu() -> AbstractContextManager:
+    """For JAX code that is not compiled here. By default it would run on a GPU, and take 75% of its memory."""
+    return jax.default_device(_cpu_platform())
+
+
+def _cpu_platform() -> str | None:
+    """None, which is JAX's default, if JAX_PLATFORMS leaves the CPU out."""
+    return "cpu" if "cpu" in (jax.config.values["jax_platforms"] or "cpu") else None

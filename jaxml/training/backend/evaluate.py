@@ -49,7 +49,7 @@ def arranged(model: Model, blocks: Any) -> Any:
     return Design(rows._replace(X=X), X.T)
 
 
-def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None, precision: Any = None) -> Sums:
+def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None) -> Sums:
     """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product."""
     if isinstance(blocks, Design):
         loss, slope = loss_and_slopes(model, hyper, params @ blocks.columns, blocks.rows.y, blocks.rows.w)
@@ -66,7 +66,7 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
 
     def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
         loss, slope = loss_and_slopes(model, hyper, bias + weights @ X.T, y, w)
-        return loss, slope.sum(axis=-1), jnp.matmul(slope, X, precision=precision)
+        return loss, slope.sum(axis=-1), slope @ X
 
     loss, of_bias, of_weights = over_blocks(block, blocks)
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))

@@ -41,6 +41,8 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
     batch_size = grid.batch_size if grid.batch_size and grid.batch_size < m else m if model.is_random(values) else None
     linear = model.has_linear_scores and not data.is_sparse
     one_vector = [leaf.ndim for leaf in leaves] == [1] and not model.hyper
+    held = data.validation
+    tables = data.rows if batch_size else data.fewest_rows, None if held is None else held.fewest_rows
     return Shapes(
         m if batch_size else len(data.fewest_rows),
         data.rows.width,
@@ -59,6 +61,8 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         takes_zero_columns=linear and RIDGE in model.structure and not solver.evaluates_cost,
         # A convolution uses its weights again at each pixel, and is slow under vmap, so its runs go one at a time.
         scores=params if any(leaf.ndim > 2 for leaf in leaves) else ceil(params / (data.features + 1)),
+        has_tolerance=tolerance is not None,
+        table_numbers=sum(len(rows) * (rows.width + 1) + rows.y.size for rows in tables if rows is not None),
     )
 
 
