@@ -20,7 +20,7 @@ _REPLACEMENTS = (
     (r"(?<!\S)\S+@\S+", "emailaddr"),
     (r"\$+", "dollar"),
 )
-_BETWEEN_WORDS = re.compile(r"""[\s@$/#.\-:&*+=\[\]?!(){},'">_<;%]+""")
+_BETWEEN_WORDS = re.compile(r"""[\s@$/#.\-:&*+=\[\]?!(){},'">_<;%‘’“”–—…]+""")  # with their typeset forms
 
 
 def email_words(text: str) -> list[str]:
