@@ -132,7 +132,8 @@ def as_weights(weights: Any, rows: int) -> Any:
 
 def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Each label's place among the classes, as a float."""
-    found, codes = np.unique(labels, return_inverse=True)
+    found = np.unique(labels)
+    codes = np.searchsorted(found, labels)  # which spares sorting every row
     numbers = {label: number for number, label in enumerate(classes.tolist())}
     for label in found.tolist():
         if label not in numbers:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import linen, nnx
+from flax import linen
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxml
@@ -89,13 +89,20 @@ class Linen(linen.Module):
         return linen.Dense(3)(linen.Dropout(self.rate, deterministic=not train)(x))
 
 
-class Nnx(nnx.Module):
-    def __init__(self, rngs, rate=0.0):
-        self.first, self.norm = nnx.Linear(3, 5, rngs=rngs), nnx.LayerNorm(5, rngs=rngs)
-        self.drop, self.last = nnx.Dropout(rate, rngs=rngs), nnx.Linear(5, 3, rngs=rngs)
+def nnx():
+    return pytest.importorskip("flax.nnx", exc_type=ImportError)  # it can lag behind the newest JAX
 
-    def __call__(self, x):
-        return self.last(self.drop(self.norm(jnp.tanh(self.first(x)))))
+
+def nnx_module(rate=0.0):
+    class Nnx(nnx().Module):
+        def __init__(self, rngs):
+            self.first, self.norm = nnx().Linear(3, 5, rngs=rngs), nnx().LayerNorm(5, rngs=rngs)
+            self.drop, self.last = nnx().Dropout(rate, rngs=rngs), nnx().Linear(5, 3, rngs=rngs)
+
+        def __call__(self, x):
+            return self.last(self.drop(self.norm(jnp.tanh(self.first(x)))))
+
+    return Nnx(nnx().Rngs(0))
 
 
 def equinox(key, rate=0.0):
@@ -105,9 +112,9 @@ def equinox(key, rate=0.0):
 
 
 def apply_nnx(params, X):
-    graph, state, rest = nnx.split(Nnx(nnx.Rngs(0)), nnx.Param, ...)
-    nnx.replace_by_pure_dict(state, params)
-    return nnx.merge(graph, state, rest)(X)
+    graph, state, rest = nnx().split(nnx_module(), nnx().Param, ...)
+    nnx().replace_by_pure_dict(state, params)
+    return nnx().merge(graph, state, rest)(X)
 
 
 LIBRARIES = {
@@ -115,7 +122,7 @@ LIBRARIES = {
         lambda rate: from_flax(Linen(rate), "multiclass"),
         lambda params, X: Linen().apply({"params": params}, X),
     ),
-    "nnx": (lambda rate: from_flax(Nnx(nnx.Rngs(0), rate), "multiclass"), apply_nnx),
+    "nnx": (lambda rate: from_flax(nnx_module(rate), "multiclass"), apply_nnx),
     "equinox": (
         lambda rate: from_equinox(lambda key: equinox(key, rate), "multiclass"),
         lambda params, X: jax.vmap(eqx.combine(params, equinox(jax.random.key(0))))(X),
@@ -171,7 +178,6 @@ def test_running_statistics_and_a_wrong_last_layer_are_refused():
 
     for make in (
         lambda: from_flax(Normed(), "multiclass"),
-        lambda: from_flax(nnx.BatchNorm(3, rngs=nnx.Rngs(0)), "multiclass"),
         lambda: from_equinox(lambda key: eqx.nn.BatchNorm(3, "batch", mode="batch"), "multiclass"),
     ):
         with pytest.raises(jaxml.InputError, match="Use LayerNorm"):
@@ -180,6 +186,19 @@ def test_running_statistics_and_a_wrong_last_layer_are_refused():
         jaxml.train(from_flax(linen.Dense(2), "multiclass"), X, y, learning_rate=0.1)
     with pytest.raises(jaxml.InputError, match=r"scores of shape \(2,\), but y"):
         jaxml.train(from_flax(linen.Dense(2)), X, y, learning_rate=0.1)
+
+
+def test_an_nnx_modules_running_statistics_are_refused():
+    with pytest.raises(jaxml.InputError, match="Use LayerNorm"):
+        from_flax(nnx().BatchNorm(3, rngs=nnx().Rngs(0)), "multiclass")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_checker_takes_a_module(library):
+    model = LIBRARIES[library][0](0.5)
+    params = model.initial_params(3, 3)
+    assert jaxml.check_gradient(lambda p: model.cost(p, X, y, 1), lambda p: model.gradient(p, X, y, 1), params)
+    assert not jaxml.check_gradient(lambda p: model.cost(p, X, y, 1), lambda p: model.gradient(p, X, y, 0), params)
 
 
 def test_a_whole_equinox_module_can_be_the_start():

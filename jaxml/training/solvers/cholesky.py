@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+SMALL = 48  # up to this order NumPy alone is as quick, which spares a command the fifth of a second that SciPy takes
+
 
 class Cholesky(NamedTuple):
     factor: np.ndarray
     scale: np.ndarray
-    norm: float
+    norm: float  # the length of the matrix's longest row
+    inverse: np.ndarray | None = None  # of a small factor
 
     @classmethod
     def of(cls, matrix: np.ndarray, added: Any = 0.0) -> "Cholesky | None":
@@ -21,6 +24,12 @@ class Cholesky(NamedTuple):
         scaled *= scale[:, None]
         scaled.flat[:: len(scale) + 1] = 1
         norm = float(np.sqrt(np.einsum("ij,ij->i", scaled, scaled).max()))
+        if len(scale) <= SMALL:
+            try:
+                factor = np.linalg.cholesky(scaled)
+                return cls(factor, scale, norm, np.linalg.inv(factor))
+            except np.linalg.LinAlgError:
+                return None
         factor, failed = _lapack().dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
         return None if failed else cls(factor, scale, norm)
 
@@ -30,16 +39,19 @@ class Cholesky(NamedTuple):
         return float(self.factor.diagonal().min() ** 2)
 
     def condition(self) -> float:
-        """LAPACK's estimate of the inverse's norm, times the length of the longest row."""
+        """The inverse's norm, or LAPACK's estimate of it, times the length of the longest row."""
+        if self.inverse is not None:
+            return self.norm * np.abs(self.inverse.T @ self.inverse).sum(axis=0).max()
         return 1 / max(_lapack().dpocon(self.factor, self.norm, uplo="L")[0], 1e-300)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         scale = self.scale if right.ndim == 1 else self.scale[:, None]
+        if self.inverse is not None:
+            return scale * (self.inverse.T @ (self.inverse @ (scale * right)))
         return scale * _lapack().dpotrs(self.factor, scale * right, lower=True)[0]
 
 
 def _lapack() -> Any:
-    """Importing SciPy takes a tenth of a second, which plain descent does not need."""
     from scipy.linalg import lapack
 
     return lapack
