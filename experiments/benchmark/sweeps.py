@@ -1,6 +1,6 @@
 """jaxml.train against hand-batched NumPy, PyTorch and plain JAX, on every workload.
 
-    python experiments/benchmark/sweeps.py [--device gpu] [--repeats 5] [NAME ...]
+    python experiments/benchmark/sweeps.py [--device gpu] [--repeats 5] [--seed 0] [NAME ...]
 
 All contenders get the same data, start, rates, steps and dtype, and record the cost at every step. Their results are
 compared before anything is timed. Times are medians of alternating warm runs. On a GPU, jaxml's kernels are on
@@ -12,10 +12,12 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import jax
@@ -24,7 +26,7 @@ import peer_jax
 import peer_numpy
 import spills
 import workloads
-from timing import forget_peak, markdown, medians, peak_megabytes
+from timing import duration, forget_peak, markdown, medians, peak_megabytes
 from workloads import Workload
 
 import jaxml
@@ -60,7 +62,10 @@ def contenders(workload: Workload, device: str) -> dict[str, Callable[[int], tup
 
     if device == "cpu":
         sweeps = {"jaxml": partial(ours, device=device), "NumPy": peer_numpy.sweep, "PyTorch": peer_torch.sweep}
-        return {name: on(sweep, X, y) for name, sweep in (sweeps | {"JAX": peer_jax.sweep}).items()}
+        sweeps["JAX"] = peer_jax.sweep
+        if workload.rows <= workloads.NUMBA_ROWS:
+            sweeps["Numba"] = import_module("peer_numba").sweep
+        return {name: on(sweep, X, y) for name, sweep in sweeps.items()}
     with jax.enable_x64(True):
         for_jax, for_torch = jax.device_put((X, y)), [torch.as_tensor(part).cuda() for part in (X, y)]
     torch.cuda.empty_cache()  # JAX cannot use what PyTorch keeps from the last workload
@@ -127,10 +132,10 @@ def first_call(workload: Workload, device: str) -> dict[str, Any]:
     return {"seconds": seconds, "megabytes": megabytes, **how}
 
 
-def in_new_process(workload: Workload, device: str) -> dict[str, Any]:
+def in_new_process(workload: Workload, device: str, cache: str | None = None) -> dict[str, Any]:
     command = [sys.executable, __file__, "--first-call", json.dumps([asdict(workload), device])]
     environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else spills.ENVIRONMENT)
-    environment |= {} if device == "cpu" else {"JAXML_CACHE": "off"}  # a stored program would hide its compilation
+    environment |= {"XDG_CACHE_HOME": cache} if cache else {"JAXML_CACHE": "off"}
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, env=environment).stdout)
 
 
@@ -146,7 +151,9 @@ def crossover(workload: Workload) -> dict[str, str]:
 
 
 def measure(workload: Workload, device: str, repeats: int) -> dict[str, str]:
-    cold = in_new_process(workload, device)
+    with tempfile.TemporaryDirectory() as cache:  # the first call finds what a table of another length has left here
+        cold = in_new_process(replace(workload, rows=workload.rows - 1), device, cache)
+        first = in_new_process(workload, device, cache) if device == "cpu" else None
     entrants, fewer = contenders(workload, device), workload.peer_steps or workload.steps
     errors = check(workload, entrants, fewer, device)
     jobs = {name: partial(run, workload.steps if name == "jaxml" else fewer) for name, run in entrants.items()}
@@ -156,19 +163,21 @@ def measure(workload: Workload, device: str, repeats: int) -> dict[str, str]:
     for name in entrants.keys() - {"jaxml"} if fewer < workload.steps else ():
         set_up = times.pop(f"{name} set-up")
         times[name] = set_up + (times[name] - set_up) * workload.steps / fewer
+    numba = times.pop("Numba", np.nan) / times["jaxml"]
     ratio = min(seconds for name, seconds in times.items() if name != "jaxml" and "(" not in name) / times["jaxml"]
     floor = workload.flops / peak_flops(workload.dtype, device)
     row = {
         "workload": f"{workload.name}, {workload.dtype}",
-        **{name: f"{seconds:.3g} s" for name, seconds in times.items()},
+        **{name: duration(seconds) for name, seconds in times.items()},
         "speed-up": f"{ratio:,.1f}×",
         "target": f"{workload.target:,g}×" + ("" if ratio >= workload.target else ", missed"),
         "over the floor": "-" if workload.model == "linear" else f"{times['jaxml'] / floor:.1f}×",
-        "first call": f"{cold['seconds']:.1f} s",
+        "first ever": duration(cold["seconds"]),
         "memory": f"{cold['megabytes']:.0f} MB",
     }
-    if device == "cpu":
-        return row
+    if first:
+        over_numba = "-" if np.isnan(numba) else f"{numba:.1f}×" + ", missed" * (numba < workloads.NUMBA_TARGET)
+        return row | {"first call": duration(first["seconds"]), "over Numba": over_numba}
     row |= {name: f"{row[name]} (error {errors[name]:.0e})" for name in entrants if name == "jaxml" or "JAX " in name}
     return row | {
         "peers' steps": "all" if fewer == workload.steps else f"{fewer:,}, scaled up",
@@ -185,6 +194,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="workloads to run (default: all)")
     parser.add_argument("--device", choices=["cpu", "gpu"], help="default: a GPU if there is one")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--first-call", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.first_call is not None:  # before anything has started a device
@@ -196,7 +206,7 @@ def main() -> None:
     print(f"JAX {jax.__version__} on {jax.devices(device)[0].device_kind}\n")
 
     def wanted(among: list[Workload]) -> list[Workload]:
-        return [workload for workload in among if workload.name in (args.names or [workload.name])]
+        return [replace(each, seed=args.seed) for each in among if each.name in (args.names or [each.name])]
 
     table = workloads.CPU if device == "cpu" else workloads.GPU
     markdown(measure(workload, device, args.repeats) for workload in wanted(table))

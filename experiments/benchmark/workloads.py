@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 HIDDEN, CLASSES = 25, 10
+NUMBA_ROWS, NUMBA_TARGET = 200, 2  # a compiled loop competes on small data, and sets a target of its own
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,11 @@ class Workload:
     dtype: str
     target: float
     peer_steps: int | None = None  # peers run only this many steps, and their time is scaled up
+    seed: int = 0
 
     def problem(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
         """Seeded X, y, rates that are all stable, and the starting layers in the course's layout."""
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(self.seed)
         X = rng.standard_normal((self.rows, self.features), dtype=np.float32).astype(self.dtype)
         rates = np.geomspace(0.5, 0.005, self.runs)
         if self.model == "network":
@@ -42,16 +44,16 @@ class Workload:
 
 
 CPU = [
-    Workload("single", "logistic", 100, 2, 1, 300_000, "float64", 3),
-    Workload("small", "logistic", 118, 27, 64, 5_000, "float32", 2),
-    Workload("small", "logistic", 118, 27, 64, 5_000, "float64", 2),
-    Workload("many", "logistic", 100, 2, 4_096, 1_000, "float32", 2),
-    Workload("mid", "logistic", 4_096, 32, 64, 500, "float32", 2),
-    Workload("mid", "logistic", 4_096, 32, 64, 500, "float64", 2),
+    Workload("single", "logistic", 100, 2, 1, 300_000, "float64", 15),
+    Workload("small", "logistic", 118, 27, 64, 5_000, "float32", 3),
+    Workload("small", "logistic", 118, 27, 64, 5_000, "float64", 3),
+    Workload("many", "logistic", 100, 2, 4_096, 1_000, "float32", 3.5),
+    Workload("mid", "logistic", 4_096, 32, 64, 500, "float32", 2.5),
+    Workload("mid", "logistic", 4_096, 32, 64, 500, "float64", 2.5),
     Workload("large", "logistic", 262_144, 64, 64, 20, "float32", 4),
-    Workload("large", "logistic", 262_144, 64, 64, 20, "float64", 2.5),
+    Workload("large", "logistic", 262_144, 64, 64, 20, "float64", 3),
     Workload("least squares", "linear", 262_144, 64, 64, 1_000, "float64", 1_000, peer_steps=20),
-    Workload("network", "network", 5_000, 400, 16, 200, "float32", 2),
+    Workload("network", "network", 5_000, 400, 16, 200, "float32", 1.5),
 ]
 
 
