@@ -183,7 +183,13 @@ def with_rates(config: Config, rates: Any) -> Config:
 def has_grid(config: Config) -> bool:
     """Whether a sweep can run it as it is: it lists or searches rates, or has no rate and lists other settings."""
     train, named = config.train, config.model.kind or []
-    if kinds.DIRECT_KINDS.keys() & ([named] if isinstance(named, str) else named):
+    implied = named or [
+        kind
+        for kind in kinds.DIRECT_KINDS
+        for name in kinds.SETTINGS
+        if kinds.takes(kind, name) and getattr(config.model, name)
+    ]
+    if config.data.user or kinds.DIRECT_KINDS.keys() & ([implied] if isinstance(implied, str) else implied):
         return True  # there is no rate to search for
     if train.learning_rate == "auto" or isinstance(train.learning_rate, list | Range):
         return True

@@ -73,7 +73,7 @@ def test_an_svm_and_a_model_of_probabilities_are_compared_by_their_mistakes():
 
 
 def test_a_list_of_clusters_draws_the_elbow(command):
-    status, out, _ = command("sweep iris --kind kmeans --set model.clusters=[1,2,3] --out fit")
+    status, out, _ = command("sweep iris --set model.clusters=[1,2,3] --out fit")
     assert status == 0 and "No run is the best" in out and Path("fit/elbow.png").exists()
 
 
