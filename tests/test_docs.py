@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -89,16 +90,28 @@ def test_the_examples_give_what_the_page_shows(page, follow):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_images_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)\s]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_and_images_lead_to_files_and_headings(page):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
 def test_each_equation_names_a_function_that_exists():
-    text = (ROOT / "docs" / "equations.md").read_text(encoding="utf-8")
-    links = re.findall(r"\[`\w+\.(\w+)`\]\(\.\./(\S+\.py)\)", text)
+    links = re.findall(r"\[`([\w./]+)`\]\(\.\./(\S+)\.py\)", (ROOT / "docs" / "equations.md").read_text(encoding="utf-8"))
     assert len(links) > 10
-    assert [name for name, file in links if f"def {name}(" not in (ROOT / file).read_text(encoding="utf-8")] == []
+    for name, file in links:
+        module, (owner, function) = import_module(file.replace("/", ".")), name.split(".")
+        found = getattr(module if file.endswith(f"/{owner}") else getattr(module, owner), function)
+        assert found.__module__ == module.__name__, name
+
+
+def test_the_readme_quotes_the_loop_as_it_is():
+    quoted = re.search(r"```py\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[1].splitlines()
+    source = [line.strip() for line in (ROOT / "jaxml/training/loop.py").read_text(encoding="utf-8").splitlines()]
+    assert [line for line in quoted if line not in source and line != "..."] == []
 
 
 @pytest.mark.parametrize(

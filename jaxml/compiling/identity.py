@@ -31,6 +31,7 @@ def describe(value: Any) -> str:
     if isinstance(description := getattr(value, "description", None), str):
         return description
     if is_dataclass(value):
+        assert is_ours(type(value)), f"{value} must be traced before it is compiled"
         return type(value).__qualname__ + describe([getattr(value, field.name) for field in fields(value)])
     if isinstance(value, tuple | list):
         return f"({','.join(map(describe, value))})"
