@@ -32,13 +32,15 @@ class GradientDescent(Descent):
     """The course's algorithm, for one run. Every other solver that takes steps has an `update` like this one."""
 
     name = "gd"
-    step_grows_with_gradient = follows_gradient = entry_by_entry = True
+    step_grows_with_gradient = True  # so too large a rate blows up
+    follows_gradient = True  # so the stable rate applies
+    entry_by_entry = True  # so a GPU kernel may hold each parameter in a register
 
     def update(self, here: Evaluation, state: Any, hyper: Hyper, context: Context) -> Update:
         """θ := θ − α·∇J."""
         alpha = hyper["learning_rate"]
         params = jax.tree.map(lambda theta, gradient: theta - alpha * gradient, here.params, here.gradient)
-        return Update(here, params, state)
+        return Update(accepted=here, params=params, state=state)  # `here` is recorded, and `params` is evaluated next
 
 
 def step(program: Program, runs: Runs, data: Data, number: Array, clock: Clock, key: Any = None) -> Update:
@@ -52,7 +54,10 @@ def step(program: Program, runs: Runs, data: Data, number: Array, clock: Clock, 
 
 
 def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None, k: Array) -> Update:
-    """Round k is one step on all the rows or, with mini-batches, a look at all the rows and a step for each batch."""
+    """Round k is one step on all the rows or, with mini-batches, a look at all the rows and a step for each batch.
+
+    A model with dropout always has batches, if only one of all the rows, since only they bring a random key.
+    """
     on_all_rows = partial(step, program, runs, data, k, clock)
     if batches is None:
         return on_all_rows()
@@ -66,7 +71,7 @@ def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: B
     here = lax.cond(clock.reads_gradient(k), lambda: on_all_rows().accepted, lambda: on_all_rows().accepted.bare())
     steps_left = clock.steps - k * batches.count
     after = program.repeat(on_batch, runs, jnp.minimum(batches.count, steps_left), most=batches.order.shape[1])
-    return Update(here, after.params, after.solver_state, jnp.zeros(len(here.cost), bool))
+    return Update(here, after.params, after.solver_state, stuck=jnp.zeros(len(here.cost), bool))
 
 
 def moved(runs: Runs, update: Update) -> Runs:
@@ -74,7 +79,10 @@ def moved(runs: Runs, update: Update) -> Runs:
 
 
 def chunk(program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None) -> tuple[Runs, Trace]:
-    """Take the rounds from clock.first up to clock.end, or until every run has stopped, and record their costs."""
+    """Take the rounds from clock.first up to clock.end, or until every run has stopped, and record their costs.
+
+    Round k finds the cost after k steps, so 100 steps take 101 rounds. The host trims a stopped run's history.
+    """
 
     def unfinished(carry: tuple[Array, Runs, Trace]) -> Array:
         k, runs, _ = carry

@@ -1,4 +1,8 @@
-"""When a run stops, and what its status is. Nothing else decides a status."""
+"""When a run stops, and what its status is.
+
+Every status comes from `status`. Its evidence is `judge`'s for a run of the loop, which `diagnosis.confirmed` may then
+find wanting, and a direct solver's own bound for any other.
+"""
 
 from functools import reduce
 from typing import Any
@@ -25,12 +29,14 @@ def watch(
     here, kept, running = update.accepted, before.kept, before.status == RUNNING
 
     def largest_entry() -> Array:
+        """The gradient's size, as it would be on standardized features. It is found only where it may be read."""
         gradient = jax.tree.leaves(whitened_gradient(data.whitening, here.gradient, hyper["l2"]))
         return reduce(jnp.maximum, (jnp.abs(leaf).max(initial=0) for leaf in gradient))
 
     gradient_norm = lax.cond(clock.reads_gradient(k), largest_entry, lambda: kept.gradient_norm)
 
-    # A run that starts at the optimum has a gradient of rounding errors, which is nothing to measure against.
+    # Progress is measured against the start: the model's own, which is already noted if the run was given an `init`.
+    # A start at the optimum has a gradient of rounding errors, and a target far from zero a huge one, so it is bounded.
     floor = jnp.sqrt(jnp.abs(here.cost)) * jnp.finfo(here.cost.dtype).eps ** 0.35
     first_norm = jnp.maximum(jnp.minimum(gradient_norm, data.gradient_cap), floor)
     start_norm = jnp.where((k == 0) & (before.start_gradient_norm == 0), first_norm, before.start_gradient_norm)
@@ -51,7 +57,7 @@ def watch(
 
 
 def judge(standing: Standing, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """Which runs have diverged, and which have a gradient so small that they may be at an optimum."""
+    """At the end: which runs have diverged, and which have a gradient under `threshold` times its start."""
     with np.errstate(all="ignore"):
         # A run that ends at over twice its starting cost has failed too, even if it never overflowed.
         diverged = (standing.status == BLOWN_UP) | _has_risen(standing.kept.cost, standing.start_cost, 1)

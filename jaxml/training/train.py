@@ -59,12 +59,13 @@ def train(
     X is (m, n) with no column of ones, and is used as it is. y has a label of any kind, or values, for each row.
 
     learning_rate:  the course's α, or "auto" to search for one. With none, and no optimizer, a run goes to the optimum.
+    steps:          how many updates to make, each on all the rows or on `batch_size` of them.
     l2, l1:         J gains (l2·½Σθ² + l1·Σ|θ|) / m. With validation rows, l2 may be "auto".
     optimizer:      a name; a function from a rate to an optax optimizer; or a finished optax optimizer.
     hyper:          values for the keywords of your own model or optimizer.
     schedule:       a name, or a function from the step to a multiplier of the rate.
     tolerance:      stop a run when its gradient has fallen to this share of its start.
-    patience:       stop a run after this many checks with no better validation loss, and return its best step.
+    patience:       stop a run after this many steps, or epochs, with no better validation loss, and return its best.
     seed:           draws the starting point, the order of mini-batches and any dropout.
     weights:        a row of weight 2 counts as two. `class_weight` multiplies them, by label or as "balanced".
     validation:     (X, y) or (X, y, weights). It chooses the best run, and is never trained on.
@@ -84,7 +85,7 @@ def train(
 
 
 def fit(data: TrainingData, grid: Grid) -> Result:
-    """Take the runs of one grid to their end."""
+    """Take a grid to its end: the runs that differ only in numbers, such as the rate, and so can share a `vmap`."""
     if isinstance(grid.solver, DirectSolver):  # the normal equation or Newton's method, which need no compiled loop
         return direct.solve(grid.solver, data, grid)
     with Driver(data, grid) as driver:  # it holds the runs between chunks, and gives them to a backend
