@@ -34,6 +34,7 @@ def train(
     b2: Any = None,
     weight_decay: Any = None,
     dropout: Any = None,
+    restarts: Any = None,
     hyper: Mapping[str, Any] | None = None,
     schedule: Any = None,
     batch_size: Any = None,
@@ -65,6 +66,7 @@ def train(
     optimizer:      a name; a function from a rate to an optax optimizer; or a finished optax optimizer.
     hyper:          values for the keywords of your own model or optimizer.
     schedule:       a name, or a function from the step to a multiplier of the rate.
+    restarts:       how many starts k-means tries.
     tolerance:      stop a run when its gradient has fallen to this share of its start.
     patience:       stop a run after this many steps, or epochs, with no better validation loss, and return its best.
     seed:           draws the starting point, the order of mini-batches and any dropout.
