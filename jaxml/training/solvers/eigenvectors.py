@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxml.cores import single_threaded_blas
 from jaxml.errors import InputError, counted
 from jaxml.models import Model
 from jaxml.training.grid import Grid
@@ -71,18 +70,16 @@ def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
     is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
     found = _by_lanczos(*_centred(data), count) if is_few else None
     if found is None and m > n >= MANY_FEATURES:
-        mean, A = _centred(data)
-        covariance = A.T @ A
-        found = Spectrum(mean, covariance.trace(), *_top_eigenvectors(covariance, count))
+        found = _by_scipy(*_centred(data), count)
     elif found is None and m > n + 1:  # in blocks that stay in the cache, and with no copy of X
         summary = data.summarize(products=True)
         assert summary.gram is not None
         covariance = summary.gram[:n, :n] / summary.weight
-        found = Spectrum(summary.mean[:n], covariance.trace(), *_top_eigenvectors(covariance, count))
+        found = Spectrum(summary.mean[:n], covariance.trace(), *_eigenvectors(covariance))
     elif found is None:
         mean, A = _centred(data)
         products = A @ A.T
-        variances, of_rows = _top_eigenvectors(products, count)
+        variances, of_rows = _eigenvectors(products)
         k = _counts(wanted, variances, products.trace()).max()
         directions = of_rows[:k] @ A / np.sqrt(variances[:k, None].clip(1e-300))
         found = Spectrum(mean, products.trace(), variances, directions)
@@ -97,22 +94,26 @@ def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
 def _centred(data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
     """μ, and the A with AᵀA = Σ."""
     X, _, w = data.in_float64()
-    mean = w @ X / w.sum()
+    mean = np.einsum("i,ij", w, X) / w.sum()
     A = X - mean
     A *= np.sqrt(w / w.sum())[:, None]
     return mean, A
 
 
-def _top_eigenvectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """At least so many, as rows, with their eigenvalues."""
-    if (size := len(matrix)) >= 200 and 8 * count <= size:
-        from scipy.linalg import eigh
-
-        with single_threaded_blas(size < 2000):  # SciPy's threads would wait for NumPy's, which are still spinning
-            values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
-    else:
-        values, vectors = np.linalg.eigh(matrix)
+def _eigenvectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues from the largest down, and their vectors as rows."""
+    values, vectors = np.linalg.eigh(matrix)
     return values[::-1].clip(0), vectors.T[::-1]
+
+
+def _by_scipy(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum:
+    """SciPy can find just the top eigenvectors. It forms Σ too, so that its threads need not wait for NumPy's."""
+    from scipy.linalg import blas, eigh
+
+    lower, n = blas.dsyrk(1.0, A.T, lower=True), A.shape[1]
+    which = {"subset_by_index": (n - count, n - 1)} if 8 * count <= n else {"driver": "evd"}
+    values, vectors = eigh(lower, check_finite=False, **which)
+    return Spectrum(mean, lower.trace(), values[::-1].clip(0), vectors.T[::-1])
 
 
 def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
@@ -124,7 +125,7 @@ def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
         for _ in range(2):  # once is not enough where the block nearly lies in the span already
             block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
         basis, images = np.vstack([basis, block]), np.vstack([images, block := block @ A.T @ A])
-        variances, mixtures = (found[:count] for found in _top_eigenvectors(basis @ images.T, count))
+        variances, mixtures = (found[:count] for found in _eigenvectors(basis @ images.T))
         directions = mixtures @ basis
         residuals = np.linalg.norm(mixtures @ images - variances[:, None] * directions, axis=1)
         if (residuals <= 1e-6 * variances).all():  # the variances then have twelve digits
