@@ -1,9 +1,11 @@
 """Are the defaults right? Bare `run` and `sweep`, linear and network, against scikit-learn's tuned models.
 
-    python experiments/defaults.py [--seed 0] [--real-data FOLDER] [NAME ...]
+    python experiments/defaults.py [--seeds 0 1 2] [--real-data FOLDER] [NAME ...]
 
 Every model gets the same training rows, and is scored on test rows that chose nothing: by log loss, or by mean squared
-error. A cell is jaxml's loss over its peer's, which is a cross-validated linear model or an early-stopped MLP.
+error. A cell is jaxml's loss over its peer's, which is a cross-validated linear model or an early-stopped MLP. Each
+seed draws another split, and the losses are added over the seeds: on a small table that is nearly separable, one test
+row can decide a single split's ratio, whichever way.
 """
 
 import argparse
@@ -69,7 +71,7 @@ def cases(seed: int, real_data: Path | None) -> Iterator[Case]:
     yield seeded("tall", seed, 5000, 8, 1, 2)
 
 
-def peer_losses(outcome: Any, seed: int) -> tuple[float, float]:
+def peer_losses(outcome: Any, seed: int) -> tuple[float, ...]:
     """Of the linear peer and the network peer, on jaxml's own standardized features and split."""
     experiment = outcome.experiment
     test = experiment.shared.test
@@ -80,15 +82,15 @@ def peer_losses(outcome: Any, seed: int) -> tuple[float, float]:
             RidgeCV(np.geomspace(1e-3, 1e5, 33)),
             TransformedTargetRegressor(MLPRegressor(**mlp), transformer=StandardScaler()),
         )
-        return tuple(mean_squared_error(test.y, peer.fit(X, y).predict(X_test)) for peer in peers)  # type: ignore[return-value]
+        return tuple(mean_squared_error(test.y, peer.fit(X, y).predict(X_test)) for peer in peers)
     search = {"Cs": np.geomspace(1e-4, 1e4, 17), "scoring": "neg_log_loss", "max_iter": 1000}
     peers = LogisticRegressionCV(**search), MLPClassifier(**mlp)
-    return tuple(log_loss(test.y, peer.fit(X, y).predict_proba(X_test), labels=np.unique(y)) for peer in peers)  # type: ignore[return-value]
+    return tuple(log_loss(test.y, peer.fit(X, y).predict_proba(X_test), labels=np.unique(y)) for peer in peers)
 
 
-def measure(case: Case, seed: int, ways: list[str]) -> dict[str, float]:
-    """For each way, the ratio to its peer; and the baseline's ratio to the linear peer."""
-    ratios, peers = {}, None
+def losses(case: Case, seed: int, ways: list[str]) -> np.ndarray:
+    """A row for each way: its loss, its peer's and the baseline's."""
+    rows, peers = [], None
     for way in ways:
         command, settings = WAYS[way]
         outcome = command(case.table, case.target, case.settings | settings | {"data.seed": seed}, out=False)
@@ -96,29 +98,28 @@ def measure(case: Case, seed: int, ways: list[str]) -> dict[str, float]:
             peers = peers or peer_losses(outcome, seed)
         found = outcome.metrics["test"]
         loss, baseline = (each.get("log_loss") or 2 * each["half_mse"] for each in (found, found["baseline"]))
-        peer = peers[settings is NETWORK]
-        ratios[way] = loss / peer
-        if loss > baseline > peer:
-            ratios["worse than the baseline"] = 1
-    return ratios
+        rows.append([loss, peers[settings is NETWORK], baseline])
+    return np.array(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", help="tables to try (default: all)")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--ways", nargs="+", choices=list(WAYS), default=list(WAYS))
     parser.add_argument("--real-data", type=Path, help=f"a folder with seaborn's {', '.join(REAL)} as CSV")
     args = parser.parse_args()
     print(f"| table | {' | '.join(args.ways)} |\n|{'---|' * (len(args.ways) + 1)}")
     rows = []
-    for case in cases(args.seed, args.real_data):
-        if case.name in (args.names or [case.name]):
-            rows.append(measure(case, args.seed, args.ways))
-            remark = " (worse than the baseline)" if "worse than the baseline" in rows[-1] else ""
-            print(f"| {case.name}{remark} | {' | '.join(f'{rows[-1][way]:.3f}' for way in args.ways)} |", flush=True)
-    for title, reduce in (("mean", np.mean), ("worst", np.max)):
-        print(f"| **{title}** | {' | '.join(f'{reduce([row[way] for row in rows]):.3f}' for way in args.ways)} |")
+    for draws in zip(*(cases(seed, args.real_data) for seed in args.seeds), strict=True):
+        if (name := draws[0].name) in (args.names or [name]):
+            found = np.array([losses(*pair, args.ways) for pair in zip(draws, args.seeds, strict=True)])
+            ours, peer, baseline = np.moveaxis(found, 2, 0)
+            rows.append(ours.sum(axis=0) / peer.sum(axis=0))
+            remark = " (worse than the baseline)" if ((ours > baseline) & (baseline > peer)).any() else ""
+            print(f"| {name}{remark} | {' | '.join(f'{ratio:.3f}' for ratio in rows[-1])} |", flush=True)
+    for title, ratios in (("mean", np.mean(rows, axis=0)), ("worst", np.max(rows, axis=0))):
+        print(f"| **{title}** | {' | '.join(f'{ratio:.3f}' for ratio in ratios)} |")
 
 
 if __name__ == "__main__":

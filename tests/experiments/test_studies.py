@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import PoissonRegressor
 
-from experiments import bias_variance, feature_scaling, learning_rates, optimizers, poisson
+from experiments import bias_variance, defaults, feature_scaling, learning_rates, optimizers, poisson
 
 
 @pytest.fixture
@@ -43,3 +43,9 @@ def test_the_poisson_model_agrees_with_scikit_learn(figure):
     assert_allclose(theta, [peer.intercept_, *peer.coef_], rtol=1e-6)
     assert_allclose(sweep.best.params, theta, rtol=1e-2)
     assert sweep.status[-1] == "diverged"
+
+
+def test_the_study_of_defaults_finds_ridges_loss_on_noisy_numbers():
+    ((ours, peer, baseline),) = defaults.losses(defaults.seeded("noisy", 0, 100, 25, 1, 1), 0, ["run, auto"])
+    assert ours == pytest.approx(peer, rel=0.03)
+    assert ours < baseline
