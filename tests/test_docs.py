@@ -100,7 +100,9 @@ def test_links_and_images_lead_to_files_and_headings(page):
 
 
 def test_each_equation_names_a_function_that_exists():
-    links = re.findall(r"\[`([\w./]+)`\]\(\.\./(\S+)\.py\)", (ROOT / "docs" / "equations.md").read_text(encoding="utf-8"))
+    links = re.findall(
+        r"\[`([\w./]+)`\]\(\.\./(\S+)\.py\)", (ROOT / "docs" / "equations.md").read_text(encoding="utf-8")
+    )
     assert len(links) > 10
     for name, file in links:
         module, (owner, function) = import_module(file.replace("/", ".")), name.split(".")

@@ -18,6 +18,7 @@ from functools import partial
 from typing import NamedTuple
 
 import fits
+import more_models
 import networks
 import numpy as np
 from contest import Contest
@@ -54,7 +55,7 @@ JOBS = {
     "Flax MLP, 16 rates at once": Job(partial(networks.flax_mlp, networks.AT_ONCE), 1, False),
     "Flax CNN, 8 rates": Job(partial(networks.flax, networks.CNN(), (8, 8, 1), 10, 8, 5), 1, False),
     "64 combinations of three settings": Job(networks.combinations, 1 / 1.2, False),
-}
+} | {name: Job(make, target, False) for name, (make, target) in more_models.CONTESTS.items()}
 
 
 def contest_of(name: str, seed: int) -> Contest:

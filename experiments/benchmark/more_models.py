@@ -1,9 +1,4 @@
-"""The SVM, k-means, PCA and the recommender against scikit-learn and Surprise, timed as jobs.py times its jobs.
-
-    python experiments/benchmark/more_models.py [--seed 0] [--warm] [NAME ...]
-
-The recommender's job needs the course's ex8_movies.mat.
-"""
+"""The SVM, k-means, PCA and the recommender against scikit-learn and Surprise. The last needs ex8_movies.mat."""
 
 from collections.abc import Callable
 from functools import partial
@@ -129,10 +124,3 @@ CONTESTS = {  # each with its target
     "recommender, stopped early as the peer is": (partial(movie_lens, 1e-4), 2),
     "recommender, at its minimum": (partial(movie_lens, None), 1),
 }
-
-if __name__ == "__main__":
-    import jobs
-
-    jobs.JOBS = {name: jobs.Job(*entry) for name, entry in CONTESTS.items()}
-    jobs.__file__, jobs.__doc__ = __file__, __doc__
-    jobs.main()

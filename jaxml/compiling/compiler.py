@@ -65,7 +65,7 @@ class Compiler:
     def launch(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """The same as arrays on the device, without waiting for them."""
         program = self.program(function, static, *args, fused=fused)
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.disable_jit(False):  # the checker calls a user's functions with jit off
             return program(*args)[0] if fused else program(*args)
 
     def program(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
@@ -90,7 +90,7 @@ class Compiler:
             return _programs[key]
 
     def _compile(self, function: Callable, args: tuple, fused: bool) -> Any:
-        with full_precision(), jax.default_device(self.device), jax.core.eval_context():
+        with full_precision(), jax.default_device(self.device), jax.core.eval_context(), jax.disable_jit(False):
             jitted = jax.jit(partial(_reading_every_argument, function) if fused else function)
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":

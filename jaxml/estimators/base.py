@@ -70,7 +70,7 @@ class Estimator(BaseEstimator):
         if is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "bif":
             arrays.require_finite(y, "y")
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X, y
         of_y = dict.fromkeys(["y_numeric", "multi_output"], isinstance(self, RegressorMixin))
         sparse = self._accepts_sparse

@@ -161,7 +161,7 @@ class Trials:
         for notice in plain.notices:
             if isinstance(notice, Separable):
                 notices.append(PenalisedForLackOfOptimum(notice.columns, instead.l2))
-        return instead._replace(why=f"{instead.why}, and 0 gives no optimum", notices=tuple(notices))
+        return instead._replace(why=f"{instead.why}, and 0 has no optimum to be found", notices=tuple(notices))
 
     def may_overfit(self, l2: float) -> bool:
         """Whether a run can be the worse for getting nearer to the optimum at this λ."""

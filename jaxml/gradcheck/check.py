@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.gradcheck.evidence import Evidence, Probe
 from jaxml.gradcheck.flat_params import ShapeError
 from jaxml.gradcheck.mistakes import OF_A_MODEL, Explanation, diagnose
@@ -32,7 +33,7 @@ def check_gradient(cost: Callable, gradient: Callable | None, params: Params, *a
     >>> report.verdict, report.kind
     ('fail', 'missing 1/m')
     """
-    with full_precision(), np.errstate(all="ignore"):
+    with full_precision(), on_cpu(), np.errstate(all="ignore"):
         subject = Subject(cost, gradient, params, args)
         with suppress(ShapeError):  # the check itself reports it
             subject.refresh()

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.errors import InputError
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.flat_params import FlatParams
@@ -43,7 +44,7 @@ def check_derivatives(f: Callable, *args: Any, order: int = 1) -> Report:
     if not isinstance(order, Integral) or order < 1:
         raise InputError(f"order must be a whole number from 1 up, but is {order!r}.")
     # Without jit, nothing can come from a compilation that was made before f or its globals changed.
-    with full_precision(), jax.disable_jit(), np.errstate(all="ignore"):
+    with full_precision(), on_cpu(), jax.disable_jit(), np.errstate(all="ignore"):
         leaves, structure = jax.tree.flatten(jax.tree.map(widen, args))
         if any(np.iscomplexobj(leaf) for leaf in leaves):
             raise InputError("An argument is complex. Pass its real and imaginary parts as two real arrays.")

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxml import models
+from jaxml.compiling.compiler import on_cpu
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.subject import Subject
 from jaxml.grading.grade import Check, Grade
@@ -52,7 +53,7 @@ def grade_direct(name: str, model: DirectModel, X: np.ndarray, y: np.ndarray) ->
         params = model.part("example", {}, np.random.default_rng(seed), *model.with_y(X, y))
         learned = params if model.learned is None else {key: params[key] for key in model.learned}
         for l2 in (0.0,) if NO_L2 in model.settings else (0.0, 3.0):
-            with full_precision():
+            with full_precision(), on_cpu():
                 subject = Subject(
                     lambda learned, *args, params=params: cost(joined(learned, params), *args),
                     lambda learned, *args, params=params: model.gradient_by_hand(joined(learned, params), *args),

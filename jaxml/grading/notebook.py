@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.errors import InputError, suggestion
 from jaxml.grading import exercises
 from jaxml.grading.binding import parse_stated
@@ -39,7 +40,7 @@ def check(function: Callable, kind: str, *, part: str | None = None, args: str |
     parts = [*_about_descent(model), *exercises.OTHER_PARTS.get(kind, ())]
     if part is not None and part not in (names := [each.name for each in parts]):
         raise InputError(f"The {kind} model has no part {part!r}. {suggestion(part, names)}")
-    with full_precision():
+    with full_precision(), on_cpu():
         try:
             return check_as_any([each for each in parts if part in (None, each.name)], program, program.own, stated)
         except CodeError as error:

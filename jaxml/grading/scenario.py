@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from jaxml import arrays, models
+from jaxml.compiling.compiler import on_cpu
 from jaxml.errors import InputError, suggestion
 from jaxml.gradcheck import Point, points_for
 from jaxml.grading.layouts import Derived, Values
@@ -49,7 +50,7 @@ class Scenario:
         """Whether the outputs share one probability, which shows in a loss that ignores a shift of all scores."""
         if self.model.task != "multiclass":
             return False
-        with full_precision():
+        with full_precision(), on_cpu():
             z = self.model.scores(self.points[0].params, jnp.asarray(self.X))
             y = jnp.asarray(self.y)
             return bool(np.allclose(self.model.loss(z, y), self.model.loss(z + 1, y)))
@@ -58,7 +59,7 @@ class Scenario:
         """The course's h(x)."""
         if self.model.task == "regression":
             return self.model.predict(params, X)
-        with full_precision():
+        with full_precision(), on_cpu():
             z = np.asarray(self.model.scores(params, jnp.asarray(X)))
         return softmax(z, axis=1) if self.is_softmax else expit(z)
 

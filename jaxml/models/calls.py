@@ -123,7 +123,7 @@ def _by_blocks(function: Callable, model: Model, shared: tuple, *rows: np.ndarra
         return block
 
     shared, program, found = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), shared), None, []
-    with jax.enable_x64(True), jax.core.eval_context():
+    with jax.enable_x64(True), jax.disable_jit(False), jax.core.eval_context():
         for start in range(0, count, size):
             block = [filled(part[start : start + size]) for part in rows]
             program = program or Compiler().program(function, (model,), *shared, *block)

@@ -62,6 +62,15 @@ def test_the_default_fit_the_stable_rate_an_optimizer_and_the_cost_surface(defau
     assert best.cost < adam.cost[0] < np.log(2)
 
 
+def test_the_checker(default_device_is_absent):
+    def gradient(theta, X, y):
+        design = np.column_stack([np.ones(len(y)), X])
+        return design.T @ (design @ theta - y) / len(y)
+
+    assert jaxml.check_gradient(models.linear().cost, gradient, np.ones(2), X, y)
+    assert jaxml.check_derivatives(jnp.sin, np.ones(2))
+
+
 def test_rows_that_were_given_on_a_gpu_are_copied_off_it(monkeypatch):
     monkeypatch.setattr(resident, "FEWEST_NUMBERS", 1)
     monkeypatch.setattr(resident, "on_accelerator", lambda array: True)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxml.compiling.compiler import on_cpu
 from jaxml.gradcheck import Report
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.flat_params import FlatParams
@@ -83,5 +84,5 @@ def grade_model(name: str, scenario: Scenario) -> Grade:
 
 
 def _check(scenario: Scenario, gradient: Callable, params: Params, l2: float) -> Report:
-    with full_precision():
+    with full_precision(), on_cpu():
         return judge(Subject(scenario.cost, gradient, params, (scenario.X, scenario.y, l2)))

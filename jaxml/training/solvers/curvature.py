@@ -73,14 +73,15 @@ class Curvature(NamedTuple):
     @classmethod
     def at(cls, cost: LinearCost, theta: np.ndarray, known: Any, form: Form, count: int, rough: bool) -> "Curvature":
         """From `count` rows. `known` has the curvature of every row, or is None where a row has several scores."""
-        share, rows = count / cost.m, slice(None)
+        share = count / cost.m
+        rows: Any = slice(None)
         if count < cost.m:
             rows = np.sort(np.random.default_rng(0).choice(cost.m, count, replace=False, shuffle=False))
             cost = cost.sample(rows)
         diagonal = _diagonals(cost, theta) if known is None else np.abs(known[None, rows])
         weights = diagonal.sum(axis=0)
         centre = cost.column_sums(weights) / max(weights.sum(), 1e-300)
-        dtype = np.float32 if rough else np.float64
+        dtype: Any = np.float32 if rough else np.float64
 
         def of_block(block: Block) -> np.ndarray:
             if form is Form.DIAGONAL:
