@@ -1,8 +1,6 @@
 """Train a config's runs, choose one, and find out how far it can be trusted."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,8 @@ import numpy as np
 from jaxml import training
 from jaxml.errors import InputError, NoBestRunError
 from jaxml.experiment.before_training import needs_folds
-from jaxml.experiment.defaults import Penalty, Trials
+from jaxml.experiment.defaults import Penalty
+from jaxml.experiment.entry import Entry
 from jaxml.experiment.findings import Answered, Findings
 from jaxml.experiment.held_out import HeldOut
 from jaxml.experiment.notices import EdgeOfGrid, LikelyLeak, NegativePredictions
@@ -21,14 +20,11 @@ from jaxml.models.tasks import mistakes
 from jaxml.models.thresholds import best_threshold
 from jaxml.settings import ChosenBy
 from jaxml.training import Interrupted, Monitor, Result, Run
-from jaxml.training.combine import each_of, side_by_side
+from jaxml.training.combine import side_by_side
 from jaxml.training.grid import AUTO
 from jaxml.training.notices import Separable
-from jaxml.training.schedules import Schedule
 from jaxml.training.selection import rule
 from jaxml.training.selection.folds import over_folds
-
-MAX_PATH_POINTS = 2_000_000
 
 
 def fit_experiments(experiments: list[Experiment], monitor: Monitor) -> Findings:
@@ -43,99 +39,10 @@ def fit_experiments(experiments: list[Experiment], monitor: Monitor) -> Findings
     return study.findings
 
 
-class _Entry:
-    """One experiment, with the keywords that its runs are trained with."""
-
-    def __init__(self, experiment: Experiment, monitor: Monitor, asks_for_folds: bool) -> None:
-        self.experiment, self.trials = experiment, Trials(experiment, monitor)
-        self.held_out = HeldOut(experiment, as_asked=True) if asks_for_folds else self.trials.held_out
-        self.keywords: dict[str, Any] = experiment.keywords | {"monitor": monitor}
-        self.by_folds = asks_for_folds
-        self.penalty: Penalty | None = None
-
-    @cached_property
-    def stopping_point(self) -> dict[str, Any]:
-        trials = self.trials
-        if self.experiment.is_direct or trials.has_stated_rate or trials.are_ample or not trials.can_hold_out:
-            return {}
-        return rule.stopping_point(self.experiment.model, self.experiment.keywords)
-
-    def train(self) -> Result:
-        experiment, validation = self.experiment, self.experiment.shared.validation
-        self.penalty = self.trials.penalty()
-        if self.penalty is not None:
-            self.keywords |= self.penalty.values
-        grids = experiment.grids(self.keywords)
-        # A search for a rate is made once, on all the rows, and only a few of its rates are then tried on folds.
-        if self.stopping_point and (
-            validation or self.by_folds or not any(grid.searches("learning_rate") for grid in grids)
-        ):
-            self.keywords |= self.stopping_point
-            self.by_folds = validation is None
-        if self.by_folds:
-            return over_folds(experiment.model, self.held_out, **self.keywords)
-        points = sum((500 if grid.searches("learning_rate") else len(grid)) * grid.steps for grid in grids)
-        keep_params = experiment.task.draws_paths(experiment) and points <= MAX_PATH_POINTS
-        is_plain = self.penalty and self.penalty.is_plain and not experiment.is_direct
-        if is_plain and not (validation or keep_params) and self._states_nothing():
-            return self.trials.optimum(0)
-        return self.on_all_rows(
-            self.keywords, validation=validation and self.held_out[0].validation, keep_params=keep_params
-        )
-
-    def _states_nothing(self) -> bool:
-        section = self.experiment.shared.config.train
-        return section == type(section)(device=section.device) and "dropout" not in self.keywords
-
-    def on_all_rows(self, keywords: dict[str, Any], **more: Any) -> Result:
-        experiment = self.experiment
-        return training.train(
-            experiment.model, experiment.X, experiment.y, weights=experiment.train.weights, **keywords | more
-        )
-
-    def only(self, run: Run) -> dict[str, Any]:
-        """Keywords that repeat one run, for as many steps as early stopping gave it."""
-        own = {
-            name: value
-            for name, value in run.settings.items()
-            if name not in AXES and value is not None and value == value
-        }
-        keywords = {name: value for name, value in self.keywords.items() if name not in run.settings}
-        keywords |= own | {"halving": False, "hyper": None}
-        if own.get("patience"):
-            keywords |= {"steps": run.steps, "patience": None}
-            if own.get("schedule", "constant") != "constant":  # which must not be squeezed into the fewer steps
-                keywords["schedule"] = Schedule(own["schedule"], own["steps"])
-        return keywords
-
-    def decoded(self, result: Result) -> Result:
-        """With its own values of the AXES, and with runs that take tables and give the target's own labels or units."""
-        experiment, train = self.experiment, self.experiment.train
-        values = {name: each_of([value] * len(result)) for name, value in experiment.values.items()}
-        return replace(
-            result,
-            settings=result.settings | values,
-            declared={**result.declared, **AXES},
-            listed=(*experiment.shared.listed, *result.listed),
-            classes=None if experiment.classes is None else np.asarray(train.classes),
-            params=self._in_target_units(result),
-        ).predicting_from(experiment.features.transform)
-
-    def _in_target_units(self, result: Result) -> Any:
-        return self.experiment.encoding.in_target_units(result.params)
-
-    def judged_by_predictions(self, result: Result, errors: Callable) -> Result:
-        """With held-out losses that do not depend on the model's own loss or units."""
-        runs = list(result if self.by_folds else replace(result, fold_params=[result.params]))
-        losses = np.array([self.held_out.mean_errors(run, errors) for run in runs])
-        fold_losses = losses if self.by_folds else None
-        return replace(result, validation_loss=losses.mean(axis=1), fold_losses=fold_losses, validation_history=None)
-
-
 class _Study:
     def __init__(self, experiments: list[Experiment], monitor: Monitor) -> None:
         asks_for_folds = needs_folds(experiments)
-        self.entries = [_Entry(experiment, monitor, asks_for_folds) for experiment in experiments]
+        self.entries = [Entry(experiment, monitor, asks_for_folds) for experiment in experiments]
         self.shared, self.results = experiments[0].shared, list[Result]()
         self.findings: Findings | None = None
 
@@ -189,7 +96,7 @@ class _Study:
             entry = self._entry_of(findings.chosen)
             findings.experiment, findings.penalty = entry.experiment, entry.penalty
 
-    def _entry_of(self, run: int) -> _Entry:
+    def _entry_of(self, run: int) -> Entry:
         return self.entries[int(np.searchsorted(np.cumsum(list(map(len, self.results))), run, side="right"))]
 
     def choose(self) -> None:
@@ -215,12 +122,12 @@ class _Study:
         self._keep(entry, final)
         can_estimate = self.shared.validation is None and final.model.rules.needs_y
         if can_estimate and (entry.by_folds or has_chosen or self._wants_an_estimate(entry)):
-            self._estimate(entry, held_out_run or (penalty.run if entry._states_nothing() else None))
+            self._estimate(entry, held_out_run or (penalty.run if entry.states_nothing() else None))
         findings.chosen_on |= {"validation" if self.shared.validation else "cross_validation"} if has_chosen else set()
         self._set_threshold(entry)
         self._assess(entry)
 
-    def _refit(self, entry: _Entry, run: Run) -> Run:
+    def _refit(self, entry: Entry, run: Run) -> Run:
         assert self.findings is not None
         refit = entry.decoded(entry.on_all_rows(entry.only(run)))
         self.findings.notices += refit.notices
@@ -228,7 +135,7 @@ class _Study:
             self.findings.notes.append(f"Training stops at step {run.steps:,}, where the held-out loss was lowest.")
         return refit[0]
 
-    def _needs_a_trial_of_rates(self, entry: _Entry) -> bool:
+    def _needs_a_trial_of_rates(self, entry: Entry) -> bool:
         """A rate that jaxml searched for, or picked for a bare table, must not be one that only overfits fastest."""
         assert self.findings is not None
         result, trials = self.findings.result, entry.trials
@@ -238,7 +145,7 @@ class _Study:
             return False
         return self.shared.init is None and (trials.may_overfit(result.best.l2) or self._wants_an_estimate(entry))
 
-    def _try_rates(self, entry: _Entry, outright: bool) -> tuple[Run, Run | None, bool]:
+    def _try_rates(self, entry: Entry, outright: bool) -> tuple[Run, Run | None, bool]:
         findings = self.findings
         assert findings is not None
         result, stopping = findings.result, entry.stopping_point
@@ -254,7 +161,7 @@ class _Study:
             findings.selected_by = "cross-validated loss"
         return self._refit(entry, held_out_run) if stopping else result[index], held_out_run, by_trial
 
-    def _keep(self, entry: _Entry, run: Run) -> None:
+    def _keep(self, entry: Entry, run: Run) -> None:
         findings, experiment, shared = self.findings, entry.experiment, self.shared
         assert findings is not None
         findings.final = run
@@ -269,7 +176,7 @@ class _Study:
         if findings.interrupted:
             self._measure()
 
-    def _wants_an_estimate(self, entry: _Entry) -> bool:
+    def _wants_an_estimate(self, entry: Entry) -> bool:
         """A bare table, fitted as jaxml sees fit, gets held-out figures where its training figures could mislead."""
         assert self.findings is not None
         shared, trials = self.shared, entry.trials
@@ -277,7 +184,7 @@ class _Study:
         is_small = trials.can_hold_out and not trials.are_ample
         return (is_bare and is_small and not trials.has_stated_rate) or shared.config.model.threshold == "f1"
 
-    def _estimate(self, entry: _Entry, run: Run | None) -> None:
+    def _estimate(self, entry: Entry, run: Run | None) -> None:
         """Each row as predicted by a fit that did not train on it."""
         findings = self.findings
         assert findings is not None
@@ -289,7 +196,7 @@ class _Study:
             answers = self.shared.target_log.back(entry.held_out.answers(run))
             findings.answered["cross_validation"] = Answered(entry.held_out.rows, answers)
 
-    def _set_threshold(self, entry: _Entry) -> None:
+    def _set_threshold(self, entry: Entry) -> None:
         findings, wanted = self.findings, self.shared.config.model.threshold
         assert findings is not None and findings.fitted is not None
         if wanted == "f1":
@@ -311,7 +218,7 @@ class _Study:
         for part, (rows, answers) in findings.answered.items():
             findings.metrics[part] = findings.experiment.task.measure(findings, rows, answers)
 
-    def _assess(self, entry: _Entry) -> None:
+    def _assess(self, entry: Entry) -> None:
         findings, train = self.findings, self.shared.train
         assert findings is not None and findings.chosen is not None
         if findings.chosen == findings.result.best.index:
@@ -326,7 +233,7 @@ class _Study:
         if self.shared.config.report.learning_curve:
             findings.learning_curve = self._learning_curve(entry, findings.best)
 
-    def _place_the_sweep(self, entry: _Entry, best: Run) -> None:
+    def _place_the_sweep(self, entry: Entry, best: Run) -> None:
         """Beside the rates that were tried: the stable rate, and a convex model's true optimum."""
         findings, experiment, keywords = self.findings, entry.experiment, entry.only(best)
         assert findings is not None
@@ -341,7 +248,7 @@ class _Study:
             elif not any(isinstance(notice, Separable) for notice in findings.notices):
                 findings.notices += [notice for notice in optimum.notices if isinstance(notice, Separable)]
 
-    def _learning_curve(self, entry: _Entry, best: Run) -> training.LearningCurve:
+    def _learning_curve(self, entry: Entry, best: Run) -> training.LearningCurve:
         X, y, validation, weights = entry.held_out[0]
         # The course takes its twelve rows in order. A larger table may well be sorted, so its rows are shuffled.
         order = np.random.default_rng(self.shared.config.data.seed).permutation(len(y)) if len(y) > 16 else slice(None)

@@ -63,7 +63,7 @@ def _are_near_optimum(
     idle = (spread**2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
     allowed = share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
     if abs(points[0].cost - result.cost[lowest]) > allowed / 30:  # the loop's own costs have too few digits to judge by
-        costs = np.array([minimizer.cost_at(result.params[run]) for run in group])
+        costs = np.array([minimizer.objective.at(result.params[run]).cost for run in group]) / data.weight
     return costs - optimum <= allowed
 
 
