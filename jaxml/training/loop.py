@@ -67,8 +67,7 @@ def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: B
         batch = program.batch(data, batches.order[k - clock.first, i], batches.rows)
         return moved(runs, step(program, runs, batch, number, clock, batches.key_for(number)))
 
-    # The step on all the rows is not taken. Where nothing reads its gradient either, XLA finds only the cost.
-    here = lax.cond(clock.reads_gradient(k), lambda: on_all_rows().accepted, lambda: on_all_rows().accepted.bare())
+    here = program.look(lambda: on_all_rows().accepted, clock.reads_gradient(k))  # its step is not taken
     steps_left = clock.steps - k * batches.count
     after = program.repeat(on_batch, runs, jnp.minimum(batches.count, steps_left), most=batches.order.shape[1])
     return Update(here, after.params, after.solver_state, stuck=jnp.zeros(len(here.cost), bool))

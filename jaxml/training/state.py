@@ -123,6 +123,10 @@ class Program:
         numbers = jnp.where(here, numbers, 0)
         return data._replace(rows=Rows(X[numbers], y[numbers], jnp.where(here, share * w[numbers], 0)), validation=None)
 
+    def look(self, evaluation: Callable[[], Evaluation], with_gradient: Array) -> Evaluation:
+        """The evaluation, of which XLA finds only the cost where that is enough. A burst may not branch."""
+        return evaluation() if self.unroll else lax.cond(with_gradient, evaluation, lambda: evaluation().bare())
+
     def repeat(self, body: Callable[[Array, Runs], Runs], runs: Runs, count: Array, most: int) -> Runs:
         """runs = body(i, runs) for each i below `count`, which is at most `most`."""
 
