@@ -1,6 +1,8 @@
 """The cost and gradient under test, as functions of one flat float64 vector."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +16,8 @@ from jaxml.gradcheck.frameworks import to_arrays, widen_tensor, without_tensors
 from jaxml.gradcheck.noise import random_weights
 from jaxml.gradcheck.stale import discard_stale_compilations
 from jaxml.models.parts import Params
+
+CALLS_BEFORE_COMPILING = 400  # a Flax module takes 10 ms a call, and a check may make thousands
 
 
 class Subject:
@@ -32,6 +36,8 @@ class Subject:
         self.flat = FlatParams(arrays, name)
         self.args = jax.tree.map(widen, args)
         self._cost, self._gradient = cost, gradient
+        self._calls = count()
+        self._compiled: Callable | None = None
         self.is_single_precision = False  # whether the formula has answered in less than float64
         value = self._call(cost, self.flat.theta, self.args)
         self._returns_pair = isinstance(value, tuple) and len(value) == 2
@@ -45,9 +51,24 @@ class Subject:
     def cost(self, theta: np.ndarray, args: tuple | None = None) -> float:
         """J, or NaN outside its domain."""
         try:
-            return float(np.asarray(self._J(self._call(self._cost, theta, args or self.args))).item())
+            if self._compiled and args is None:
+                return float(self._compiled(theta))
+            value = float(np.asarray(self._J(self._call(self._cost, theta, args or self.args))).item())
         except Exception:  # it worked at params, so the fault lies with this point or these arguments
             return np.nan
+        if args is None and next(self._calls) == CALLS_BEFORE_COMPILING:
+            self._compile(theta, value)
+        return value
+
+    def _compile(self, theta: np.ndarray, value: float) -> None:
+        """From here on the cost runs compiled, if JAX can follow it and then gives the same value."""
+        compiled = jax.jit(lambda theta: self._traced(self.flat.unflatten(theta)))
+        with suppress(Exception):
+            if abs(compiled(theta) - value) <= 4 * np.spacing(abs(value)):
+                self._compiled = compiled
+
+    def _traced(self, params: Params) -> jax.Array:
+        return jnp.sum(self._J(self._cost(self._restore(params), *self.args)))
 
     def formula(self, theta: np.ndarray) -> np.ndarray:
         function = self._cost if self._gradient is None else self._gradient
@@ -58,12 +79,8 @@ class Subject:
 
     def autodiff(self, theta: np.ndarray) -> np.ndarray | None:
         """jax.grad of the cost, or None if JAX cannot follow it."""
-
-        def cost(params: Params) -> jax.Array:
-            return jnp.sum(self._J(self._cost(self._restore(params), *self.args)))
-
         try:
-            gradient = jax.grad(cost)(self.flat.unflatten(theta))
+            gradient = jax.grad(self._traced)(self.flat.unflatten(theta))
         except Exception:  # NumPy, SciPy, pandas, PyTorch and math each refuse a tracer in a way of their own
             return None
         return np.concatenate(jax.tree.leaves(gradient), axis=None, dtype=np.float64)
