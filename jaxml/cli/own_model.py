@@ -31,5 +31,6 @@ def own_model(args: argparse.Namespace) -> "Model | None":
     except Exception as error:
         raise InputError(f"Running {file} failed with {type(error).__name__}: {error}") from None
     if not isinstance(model, Model):
-        raise InputError(f"{file} has no jaxml.Model called {name!r}.")
+        advice = "" if model is None else " Wrap a module with jaxml.models.from_flax or from_equinox."
+        raise InputError(f"{file} has no jaxml.Model called {name!r}.{advice}")
     return model

@@ -1,6 +1,8 @@
 """jaxml predict."""
 
 import argparse
+import io
+import re
 import sys
 from pathlib import Path
 
@@ -28,8 +30,6 @@ def execute(args: argparse.Namespace) -> int:
 
     fitted = saved.load(args.run, own_model(args))
     source = args.data if args.data in BUILT_IN else locate(args.data)
-    if args.out and args.out.exists() and not (args.overwrite or _holds_predictions(args.out, len(args.keep))):
-        raise InputError(f"{args.out} exists and holds something else. Choose another --out, or add --overwrite.")
     table = fitted.features.read(source, args.encoding, text=args.keep)
     kept = {name: table.text(name) for name in table.find_all(args.keep)}
     columns = {name: [text.values[code] for code in text.codes.tolist()] for name, text in kept.items()}
@@ -37,6 +37,8 @@ def execute(args: argparse.Namespace) -> int:
         if name in columns:
             raise InputError(f"--keep cannot copy {name!r}, since the predictions have a column of that name.")
         columns[name] = column.tolist()
+    if args.out and args.out.exists() and not (args.overwrite or _holds_predictions(args.out, list(columns))):
+        raise InputError(f"{args.out} exists and holds something else. Choose another --out, or add --overwrite.")
     if args.out is None and sys.stdout.isatty():
         columns = {
             plain(name): [plain(c) if isinstance(c, str) else c for c in cells] for name, cells in columns.items()
@@ -54,15 +56,16 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _holds_predictions(path: Path, kept: int) -> bool:
-    """Whether a file is empty, or has only the columns that this command writes."""
+def _holds_predictions(path: Path, names: list[str]) -> bool:
+    """Whether a file is empty, or has the columns that are about to be written, if perhaps for other classes."""
+    from jaxml.report.spreadsheet import write_csv
+
     if not path.is_file():
         return False
+    write_csv(header := io.StringIO(), names, ())
     with path.open("rb") as file:
-        first, *rest = file.readline(100_000).rstrip().split(b",")[kept:] or [b""]
-    if first == b"z1":
-        return rest == [b"z%d" % number for number in range(2, len(rest) + 2)]
-    ours = (b"p_", b"prediction_", b"score", b"distance", b"log_density")
-    return not path.stat().st_size or (
-        (first == b"prediction" or first.startswith(ours[1])) and all(name.startswith(ours) for name in rest)
+        found = file.readline(1_000_000)
+    theirs, ours = (
+        re.sub(rb""",(p_[^,]*|"p_([^"]|"")*")""", b"", line.rstrip()) for line in (found, header.getvalue().encode())
     )
+    return not found or theirs == ours

@@ -14,7 +14,7 @@ from jaxml.cores import in_parallel, row_blocks
 from jaxml.data import limits
 from jaxml.data.dataset import Dataset
 from jaxml.data.hints import ColumnHints, Conventions
-from jaxml.data.inputs import AnyInput, Category, Finite, Gap, Input, Key, Words
+from jaxml.data.inputs import AnyInput, Category, Finite, Gap, Input, Key, Number, Words
 from jaxml.data.learn_inputs import TrainingRows, learn_inputs
 from jaxml.data.monomials import Monomials
 from jaxml.data.names import match, numbered
@@ -289,6 +289,15 @@ class Features:
     def unscaled(self, X: np.ndarray) -> np.ndarray:
         """Rows of features, such as centroids, as they were before standardizing."""
         return X if self.scaling is None else X * self.scaling.std + self.scaling.mean
+
+    def in_data_units(self, X: np.ndarray) -> np.ndarray:
+        """The same, with the logarithm of any column undone too."""
+        X = np.array(self.unscaled(X))
+        for one in self.inputs:
+            if isinstance(one, Number) and one.log_shift is not None:
+                place = self.names.index(one.names[0])
+                X[:, place] = np.exp(X[:, place]) - one.log_shift
+        return X
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON values."""

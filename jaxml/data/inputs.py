@@ -17,6 +17,7 @@ from jaxml.errors import InputError, counted, listed
 
 MAX_MULTIPLIED = 100  # an input with more numbers than this takes no part in polynomial terms
 RARE_SHARE = 0.05
+FAR_OUT = 2.0  # as every feature of a category, this is further from their mean than any level is
 CALENDAR = {
     "hour": [str(hour) for hour in range(24)],
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
@@ -200,6 +201,7 @@ class Category(Input, tag="category"):
     pooled: list[str]
     has_missing: bool = False
     is_sparse: bool = False
+    unseen_is_unusual: bool = False
 
     @property
     def every_level(self) -> list[str]:
@@ -235,7 +237,11 @@ class Category(Input, tag="category"):
         return np.where(places == labels.MISSING, count + bool(self.pooled), places) if self.has_missing else places
 
     def encoder(self, table: Table, name: str) -> Encoder:
-        return _indicators(self._places(table, name), len(self.fill))
+        places = self._places(table, name)
+        indicators = _indicators(places, len(self.fill))
+        if not self.unseen_is_unusual:
+            return indicators
+        return lambda part: np.where(places[part] == labels.UNSEEN, FAR_OUT, indicators(part))
 
     def sparse(self, table: Table, name: str) -> Any:
         from scipy.sparse import csr_array
@@ -246,7 +252,7 @@ class Category(Input, tag="category"):
 
     def surprises(self, table: Table, name: str) -> list[str]:
         found = self._index.numbers(table.text(name))
-        treated_as = "a rare level" if self.pooled else "an average one"
+        treated_as = "a rare level" if self.pooled else "an unusual one" if self.unseen_is_unusual else "an average one"
         return self._unknown_labels(table, name, found == labels.UNSEEN, treated_as)
 
     def filled(self, table: Table, name: str) -> int:

@@ -25,14 +25,14 @@ LONGEST_TITLE = 200
 
 
 def find_columns(table: Table, stated: dict[str, Any]) -> tuple[str, str, str]:
-    """The user, the item and the rating: as stated, by their usual names, or as the first three with no header."""
+    """The user, the item and the rating: as stated, by their usual names, or the first three of four unnamed."""
     found = {key: table.find(name) for key, name in stated.items() if isinstance(name, str)}
     for key, pattern in _USUAL_NAMES.items():
         named = [name for name in table.names if re.fullmatch(pattern, re.sub(r"[\W_]", "", name_key(name)))]
         if key not in found and (named := [name for name in named if name not in found.values()]):
             found[key] = named[0]
     rest, lacking = [n for n in table.names if n not in found.values()], [k for k in _USUAL_NAMES if k not in found]
-    if len(rest) == len(lacking) or (len(rest) > len(lacking) and not (table.has_header or table.named)):
+    if len(rest) == len(lacking) or (len(rest) == len(lacking) + 1 and _is_bare_list(table)):
         found |= dict(zip(lacking, rest, strict=False))
     if len(set(found.values())) < 3 or not isinstance(stated["target"], str | None):
         raise InputError(
@@ -40,6 +40,13 @@ def find_columns(table: Table, stated: dict[str, Any]) -> tuple[str, str, str]:
             f"them as data.user, data.item and data.target. {table.source} has {listed(table.names, 20)}."
         )
     return found["user"], found["item"], found["target"]
+
+
+def _is_bare_list(table: Table) -> bool:
+    """Whether it has no header. A grid of users by numbered items only seems to have none."""
+    first = table.text(table.names[0])
+    corner = re.sub(r"[\W_]", "", name_key(first.values[first.codes[0]]))
+    return not (table.has_header or table.named or re.fullmatch(f"({_USUAL_NAMES['user']})?", corner))
 
 
 def with_more(table: Table, columns: Sequence[str], ratings: Sequence[Sequence[Any]]) -> Table:

@@ -129,10 +129,14 @@ def _class_numbers(column: Text, spelled: list[str]) -> np.ndarray:
     return numbers
 
 
-def anomaly_marks(table: Table, name: str, positive: Any) -> tuple[np.ndarray, str]:
-    """1 for each row that a column marks as an anomaly, and a sentence on which those are. A blank marks nothing."""
+def anomaly_marks(table: Table, name: str, positive: Any, normal: str | None) -> tuple[np.ndarray, str]:
+    """1 for each row that a column marks as an anomaly, and a sentence on which those are. A blank marks nothing.
+
+    `normal` is the usual label of the training rows, if these are held-out ones. Anomalies may be common among those.
+    """
     column = table.text(name)
     answers, levels = labels.yes_no(column), labels.levels_of(column)
+    others = [level.label for level in levels if normal and cells.label_key(level.label) != cells.label_key(normal)]
     if positive is not None:
         marks, label = _class_numbers(column, [str(positive)]) == 0, positive
         if not marks.any() and len(levels) > 1:
@@ -140,8 +144,8 @@ def anomaly_marks(table: Table, name: str, positive: Any) -> tuple[np.ndarray, s
             raise InputError(f"`positive` is {positive!r}, but no row of {table.source} has that {name}. {advice}")
     elif (answers != labels.UNSEEN).all():
         marks, label = answers == 1, "1 or yes"
-    elif len(levels) == 2 or (len(levels) == 1 and labels.is_missing(column).any()):
-        label = min(levels, key=lambda level: level.weight).label
+    elif len(levels) == 2 or (len(levels) == 1 and labels.is_missing(column).any() and (others or not normal)):
+        label = others[0] if len(others) == 1 else min(levels, key=lambda level: level.weight).label
         marks = _class_numbers(column, [label]) == 0
     elif len(levels) == 1:
         return np.zeros(len(table)), f"Every row of {table.source} has the same {name}, so all are taken as normal."

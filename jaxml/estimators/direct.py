@@ -19,6 +19,10 @@ class DirectEstimator(BaseEstimator):
 
     def _train(self, model: Model, X: Any, y: Any = None, **settings: Any) -> Run:
         self.result_ = train(model, X, y, names=list(getattr(self, "feature_names_in_", ())), **settings)
+        if len(self.result_) > 1:
+            raise ValueError(
+                "An estimator takes one value of each setting. Try several with jaxml.train or GridSearchCV."
+            )
         self.run_ = self.result_[0]
         for notice in self.result_.notices:
             if isinstance(notice, EmptyClusters | GapRemains | OutOfSteps):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxml.data import Dataset, Features, Scaling
+from jaxml.data.inputs import Category
 from jaxml.errors import InputError
 from jaxml.models.neural_network import rescale_output
 from jaxml.models.parts import Params
@@ -59,11 +60,14 @@ class Recipe(NamedTuple):
     sparse: bool
     target_log: TargetLog
     scales_target: bool  # as a regression network needs, whose units would saturate on a target in the thousands
+    unseen_is_unusual: bool
 
     def fit(self, rows: Dataset) -> "Encoding":
         features = Features.fit(
             rows, degree=self.degree, standardize=self.standardize, log=self.log, sparse=self.sparse
         )
+        for category in (one for one in features.inputs if isinstance(one, Category)):
+            category.unseen_is_unusual = self.unseen_is_unusual
         y = self.target_log.forward(rows.y).reshape(len(rows), -1)
         return Encoding(features, self.target_log, Scaling.fit(y, rows.weights) if self.scales_target else None)
 

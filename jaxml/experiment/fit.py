@@ -12,7 +12,7 @@ from jaxml.experiment.defaults import Penalty
 from jaxml.experiment.entry import Entry
 from jaxml.experiment.findings import Answered, Findings
 from jaxml.experiment.held_out import HeldOut
-from jaxml.experiment.notices import EdgeOfGrid, LikelyLeak, NegativePredictions
+from jaxml.experiment.notices import EdgeOfGrid, LikelyLeak
 from jaxml.experiment.saved import Fitted
 from jaxml.experiment.set_up import AXES, Experiment
 from jaxml.models.structure import CONVEX
@@ -219,15 +219,12 @@ class _Study:
             findings.metrics[part] = findings.experiment.task.measure(findings, rows, answers)
 
     def _assess(self, entry: Entry) -> None:
-        findings, train = self.findings, self.shared.train
+        findings = self.findings
         assert findings is not None and findings.chosen is not None
+        findings.notices += findings.experiment.task.notices(findings)
         if findings.chosen == findings.result.best.index:
             searched = isinstance(entry.keywords.get("learning_rate", AUTO), str)
             findings.notices += _edges(findings.result, findings.result.best, searched)
-        if train.classes is None and train.y.ndim == 1 and train.y.min() > 0:
-            below = float((findings.answered["train"].answers < 0).mean())
-            if below * len(train) >= 3 and below >= 0.01:
-                findings.notices.append(NegativePredictions(below, train.target))
         if "learning_rate" in findings.result.varying() and not np.isnan(findings.best.learning_rate):
             self._place_the_sweep(entry, findings.best)
         if self.shared.config.report.learning_curve:
@@ -253,8 +250,9 @@ class _Study:
         # The course takes its twelve rows in order. A larger table may well be sorted, so its rows are shuffled.
         order = np.random.default_rng(self.shared.config.data.seed).permutation(len(y)) if len(y) > 16 else slice(None)
         weights = None if weights is None else weights[order]
+        keywords: dict[str, Any] = entry.only(best) | {"names": entry.held_out.names(0)}
         return training.learning_curve(
-            best.model, X[order], y[order], validation=validation, weights=weights, **entry.only(best)
+            best.model, X[order], y[order], validation=validation, weights=weights, **keywords
         )
 
 

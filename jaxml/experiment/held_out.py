@@ -14,11 +14,12 @@ from jaxml.models.structure import COSTLY
 from jaxml.training import Fold, Run
 from jaxml.training.class_weight import class_factors
 from jaxml.training.selection import rule
+from jaxml.training.selection.folds import NamedFolds
 
 KEPT_NUMBERS = 50_000_000  # the arrays of folds with fewer numbers than this, in all, are built only once
 
 
-class HeldOut(Sequence[Fold]):
+class HeldOut(NamedFolds):
     """Folds that are built when asked for. Validation rows count as one fold.
 
     `as_asked` gives all the folds that a config's grid is to be ranked on. Otherwise they are for a trial of jaxml's
@@ -61,6 +62,9 @@ class HeldOut(Sequence[Fold]):
         if len(self) == 1 or len(self) * fold.X.size <= KEPT_NUMBERS:
             self._folds[index] = fold
         return fold
+
+    def names(self, index: int) -> Sequence[str]:
+        return self.encoding(index).features.names
 
     def encoding(self, index: int) -> Encoding:
         if self.shared.validation is not None:

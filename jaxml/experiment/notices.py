@@ -55,6 +55,15 @@ class NegativePredictions(Notice):
 
 
 @dataclass(frozen=True)
+class ContaminationUnused(Notice):
+    def __str__(self) -> str:
+        return (
+            "model.contamination had no effect, since it sets ε only where no anomaly is known and no epsilon is "
+            "stated. To flag that share of the rows, leave out the epsilon, and the target with data.drop."
+        )
+
+
+@dataclass(frozen=True)
 class FigureFailed(Notice):
     figure: str
     cause: str

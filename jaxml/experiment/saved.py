@@ -56,7 +56,7 @@ class Fitted:
 
     def recover(self, table: Any) -> np.ndarray:
         """The rows' features as PCA or k-means rebuilds them from what it predicts, in the data's own units."""
-        return self.features.unscaled(
+        return self.features.in_data_units(
             table_task(self.model.task).recovered(self, self.respond(self._features_of(table)))
         )
 
@@ -118,7 +118,11 @@ def load(path: str | os.PathLike, model: Model | None = None) -> Fitted:
         start = model.initial_params(len(features.names), len(classes or ()), targets=targets if targets > 1 else None)
         like, structure = jax.tree.flatten(start)
         target_log, threshold = TargetLog(tuple(header["target_log"])), float(header["threshold"])
-        leaves = [arrays[f"params_{i}"] for i in range(len(like))]
+        leaves = [arrays[f"params_{i}"] for i in range(sum(name.startswith("params_") for name in arrays))]
+        if spec.kind == CUSTOM and list(map(np.shape, leaves)) != list(map(np.shape, like)):
+            raise InputError(
+                f"{path} was not trained with this model: their parameters differ. Pass the one that it was."
+            )
         kept = {name.removeprefix("kept_"): array for name, array in arrays.items() if name.startswith("kept_")}
         fitted = Fitted(
             model, spec, features, classes, jax.tree.unflatten(structure, leaves), target_log, threshold, kept

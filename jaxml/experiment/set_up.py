@@ -91,7 +91,8 @@ class Experiment:
         ]
         scales_target = self.standardize and self.spec.settings.get("output") == "linear" and shared.init is None
         sparse = LINEAR in self.model.structure and "exact" not in np.ravel(shared.config.train.optimizer or "")
-        return Recipe(self.degree, self.standardize, logged, sparse, shared.target_log, scales_target)
+        target = shared.target_log, scales_target
+        return Recipe(self.degree, self.standardize, logged, sparse, *target, self.task.unseen_is_unusual)
 
     @cached_property
     def encoding(self) -> Encoding:

@@ -67,7 +67,8 @@ def migrated(summary: Summary) -> Summary:
             "notices": [],
             "plan": None,
         }
-        summary = summary | added | {"format": 2, "data": summary["data"] | {"targets": [summary["data"]["target"]]}}
+        data = summary["data"] | {"targets": [summary["data"]["target"]], "logged": []}
+        summary = summary | added | {"format": 2, "data": data}
         if summary["best"] is not None:
             summary["best"] = summary["best"] | {"chosen_on": [], "threshold": 0.5}
     return summary
@@ -89,6 +90,9 @@ def _describe_data(experiment: Experiment) -> Summary:
         "test_rows": len(shared.test or ()),
         "target": train.target,
         "targets": train.targets,
+        "logged": [
+            name for name, shift in zip(train.targets, shared.target_log.shifts, strict=False) if shift is not None
+        ],
         "classes": train.classes,
         "roles": train.roles,
         "features": experiment.features.names,

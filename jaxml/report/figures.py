@@ -45,6 +45,7 @@ def _of_runs(findings: Findings, data: PlotData) -> Applies:
         and len(np.unique(result.learning_rate)) > 1 + np.isnan(result.learning_rate).any(),
         plot.heatmap: len(varying) > 1 and len(apart) <= 2,
         plot.validation_curve: findings.final and (has_curve or (data.penalty_trial and not held_out_settings(result))),
+        plot.learning_curve: findings.learning_curve is not None,
     }
 
 
@@ -59,7 +60,6 @@ def _of_predictions(findings: Findings, data: PlotData) -> Applies:
     return {
         plot.fit: usable and (not has_classes or (numbers == 1 and model.rules.has_probabilities)),
         plot.boundary: usable and has_classes and numbers == 2,
-        plot.learning_curve: findings.learning_curve is not None,
         plot.contour: has_two_parameters and (usable or findings.result.params_history is not None),
         plot.surface: has_two_parameters and usable,
         plot.sigmoid: usable and model.is_logistic,

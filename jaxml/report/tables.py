@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jaxml.errors import listed
 from jaxml.report.numbers import number
 from jaxml.report.task_text import Summary, text_for
 from jaxml.report.wording import ROWS, column_name, most_held_out, varying
@@ -58,7 +59,9 @@ def _runs(summary: Summary, most: int) -> TextTable:
         [str(i), *(number(runs[i][name], 4 if name in summary["settings"] and name != "l2" else 6) for name in names)]
         for i in shown
     ]
-    title = "Runs" if len(shown) == len(runs) else f"Runs ({len(shown)} of {len(runs):,}; runs.csv has all)"
+    remarks = [] if len(shown) == len(runs) else [f"{len(shown)} of {len(runs):,}; runs.csv has all"]
+    remarks += ["costs and losses are means over the folds"] if "fold_spread" in names else []
+    title = f"Runs ({'; '.join(remarks)})" if remarks else "Runs"
     marked = shown.index(best) if best is not None and len(runs) > 1 else None
     return TextTable(title, ["run", *(column_name(name) for name in names)], rows, marked)
 
@@ -129,4 +132,5 @@ def _coefficients(summary: Summary, most: int) -> list[TextTable]:
         shown = ["intercept", *sorted(names[1:], key=lambda name: -strengths[name])[: 2 * most - 1]]
         cut = f" (the {len(shown)} strongest of {len(names):,}; result.json has all)"
     rows = [[name, *(column[name] for column in columns.values())] for name in shown]
-    return [TextTable(f"Coefficients, in the data's own units{cut}", ["", *columns], rows)]
+    units = "for the logarithm of " + listed(logged) if (logged := data["logged"]) else "in the data's own units"
+    return [TextTable(f"Coefficients, {units}{cut}", ["", *columns], rows)]

@@ -37,6 +37,7 @@ class TrainingData:
     options: Options
     columns: list | None  # of X, if it is a data frame
     whose: str = ""  # "validation ", for messages
+    is_fold: bool = False  # so the validation rows only judge: a refit on all the rows will not have them to choose by
 
     @cached_property
     def model(self) -> Model:

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 from sklearn import datasets, decomposition
+from sklearn.metrics import f1_score
 
 import jaxml
 from jaxml import InputError
@@ -36,7 +37,7 @@ def test_the_courses_configs_agree_with_their_expected_values(config, course_fil
         ("--kind svm --target churned", "prediction score", "boundary confusion data"),
         ("--set model.clusters=3", "prediction distance", "clusters history"),
         ("--kind pca", "z1 z2", "projection variance"),
-        ("--kind anomaly --target churned --set data.validation=0.3", "prediction log_density", "density epsilon"),
+        ("--kind anomaly --target churned --set data.positive=no --set data.validation=0.3", "prediction log_density", "density epsilon"),
     ],
 )
 def test_a_bare_table_gives_a_report_and_a_model_that_predicts(command, options, columns, figures):
@@ -199,3 +200,78 @@ def test_a_saved_model_whose_arrays_disagree_is_refused(ratings, name):
 def test_a_config_that_cannot_be_followed_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         jaxml.run("iris", set=changes, out=False)
+
+
+def servers(rows=400, faults=30):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["heat", "load"])
+    table["state"] = np.where(np.arange(rows) < faults, "fault", "ok")
+    table.loc[: faults - 1, "heat"] += 2.5
+    return table
+
+
+def test_a_fold_chooses_epsilon_without_its_held_out_rows():
+    table = servers()
+    X, y = table[["heat", "load"]].to_numpy(), (table.state == "fault").to_numpy(int)
+    masks = [np.arange(len(y)) % 3 == fold for fold in range(3)]
+    model = jaxml.models.anomaly()
+    alone = [f1_score(y[held], jaxml.train(model, X[~held], y[~held])[0].predict(X[held])) for held in masks]
+    folds = [jaxml.Fold(X[~held], y[~held], (X[held], y[held])) for held in masks]
+    assert_allclose(jaxml.cross_validate(model, folds).validation_loss, 1 - np.mean(alone))
+
+
+def test_a_fold_names_its_own_features():
+    """Each fold lacks some of the rare levels."""
+    table = servers().assign(host=[f"h{row // 2}" for row in range(400)])
+    changes = {"model.kind": "anomaly", "data.features": ["heat", "host"], "data.folds": 3}
+    notices = jaxml.run(table, "state", changes, out=False).summary["notices"]
+    constant = {name for notice in notices for name in notice["columns"]}
+    assert {f"host=h{number}" for number in range(1, 15)} <= constant and "host=h100" not in constant
+
+
+@pytest.mark.parametrize("covariance", ["independent", "full"])
+@pytest.mark.parametrize("hosts", ["ab", "aaabbc"])
+def test_an_unseen_level_is_less_likely_than_any_known_one(workspace, covariance, hosts):
+    table = servers(faults=0).drop(columns="state").assign(host=np.resize(list(hosts), 400))
+    jaxml.run(table, set={"model.kind": "anomaly", "model.covariance": covariance}, out="fit")
+    fitted, known = jaxml.load("fit"), sorted(set(hosts))
+    rows = fitted.features.read([{"heat": 0, "load": 0, "host": host} for host in ("new", *known)])
+    unseen, *others = fitted.columns(rows)["log_density"]
+    assert unseen < min(others)
+
+
+def test_which_rows_are_the_anomalies(workspace):
+    table = servers()
+    table[:40].to_csv("mostly_faults.csv", index=False)
+    changes = {"model.kind": "anomaly", "data.test": "mostly_faults.csv", "model.contamination": 0.1}
+    outcome = jaxml.run(table, "state", changes, out=False)
+    assert outcome.experiment.shared.test.y.sum() == 30
+    assert [notice["code"] for notice in outcome.summary["notices"]] == ["contamination_unused"]
+    with pytest.raises(InputError, match="too many to be the anomalies"):
+        jaxml.run(table.assign(state=table.state == "ok"), "state", {"model.kind": "anomaly"}, out=False)
+
+
+def test_recovery_undoes_a_logarithm():
+    table = {"mass": [10.0, 300, 45, 2000], "length": [1.0, 4, 2, 3]}
+    outcome = jaxml.run(table, set={"model.components": 2, "features.log": ["mass"]}, out=False)
+    assert_allclose(outcome.recover(table), np.column_stack(list(table.values())))
+
+
+@pytest.mark.parametrize("header", ["user,1,2,3", ",1,2,3", "who,1,2,3,4,5"])
+def test_a_grid_of_users_by_items_is_not_taken_for_a_list_of_ratings(workspace, header):
+    grid = np.random.default_rng(0).integers(1, 6, (4, header.count(",")))
+    Path("grid.csv").write_text(
+        "\n".join([header, *(",".join(map(str, [u, *row])) for u, row in zip("abcd", grid, strict=True))])
+    )
+    with pytest.raises(InputError, match="a row for each rating"):
+        jaxml.run("grid.csv", set={"model.kind": "recommender"}, out=False)
+
+
+@pytest.mark.parametrize(
+    "header", ["patient,prediction,p_no,p_yes", "customer,prediction,score_by_doctor", "customer,z1,z2"]
+)
+def test_predictions_do_not_replace_a_file_that_only_resembles_them(command, header):
+    command("run churn.csv --target churned --out fit --no-plots")
+    Path("mine.csv").write_text(header + "\n")
+    assert command("predict fit churn.csv --keep customer --out mine.csv")[0] == 2
+    assert Path("mine.csv").read_text() == header + "\n"

@@ -12,8 +12,10 @@ from jaxml.data.names import match
 from jaxml.data.target import NO_TARGET, anomaly_marks
 from jaxml.errors import InputError
 from jaxml.experiment import metrics
+from jaxml.experiment.notices import ContaminationUnused
 from jaxml.experiment.tasks.supervised import Read, TableTask, prepared
 from jaxml.experiment.tasks.unsupervised import Unsupervised
+from jaxml.notice import Notice
 
 if TYPE_CHECKING:
     from jaxml.experiment.config import DataSection
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 class Anomaly(Unsupervised):
     recovered = TableTask.recovered
+    unseen_is_unusual = True
 
     def dataset(self, read: Read, section: DataSection, asked: str | None) -> Dataset:
         if not isinstance(section.target, str | None):
@@ -39,12 +42,22 @@ class Anomaly(Unsupervised):
             and section.positive is None
             and len(labels.levels_of(whole.table.text(label))) > 2
         )
-        return _marked(whole, None if is_for_something_else else label, section)
+        marked = _marked(whole, None if is_for_something_else else label, section)
+        if section.positive is None and marked.y.mean() > 0.5:
+            raise InputError(
+                f"{marked.y.mean():.0%} of the rows have {label} = 1 or yes, too many to be the anomalies. Name the "
+                "value that marks an anomaly as data.positive."
+            )
+        return marked
 
     def held_out(self, whole: Dataset, source: Any, section: DataSection) -> Dataset:
         rows = replace(whole, targets=(), classes=None).like(source)
         name = str(section.target or whole.target or "y")
-        return _marked(rows, rows.table.find(name) if section.target else match(name, rows.table.names), section)
+        label = rows.table.find(name) if section.target else match(name, rows.table.names)
+        in_training = labels.levels_of(whole.table.text(whole.target)) if whole.target else []
+        return _marked(
+            rows, label, section, max(in_training, key=lambda level: level.weight).label if in_training else None
+        )
 
     def standardizes(self, whole: Dataset) -> bool:
         """A Gaussian scales each feature by itself, and ε is then a density in the data's own units."""
@@ -56,6 +69,11 @@ class Anomaly(Unsupervised):
         found = {"rows": len(rows), "flagged": int((answers < 0).sum())}
         found["log_density"] = np.average(log_p, weights=rows.weights)
         return found | (metrics.of_flags(rows, answers < 0, -answers) if rows.y.any() else {})
+
+    def notices(self, findings: Findings) -> list[Notice]:
+        is_stated = "contamination" in findings.experiment.keywords
+        is_used = (findings.best.details or {}).get("epsilon_by") == "contamination"
+        return [ContaminationUnused()] if is_stated and not is_used else []
 
     def describe(self, findings: Findings) -> dict[str, Any]:
         params, details = findings.best.params, findings.best.details or {}
@@ -70,9 +88,9 @@ class Anomaly(Unsupervised):
         return {"prediction": fitted.decode(answers), "log_density": answers + fitted.params["log_epsilon"]}
 
 
-def _marked(rows: Dataset, label: str | None, section: DataSection) -> Dataset:
+def _marked(rows: Dataset, label: str | None, section: DataSection, normal: str | None = None) -> Dataset:
     if label is None:
         return rows
-    y, note = anomaly_marks(rows.table, label, section.positive)
+    y, note = anomaly_marks(rows.table, label, section.positive, normal)
     roles = rows.column_roles | {label: Role.TARGET}
     return replace(rows, targets=(label,), y=y, classes=(0, 1), column_roles=roles, notes=[*rows.notes, note])

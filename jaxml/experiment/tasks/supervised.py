@@ -11,6 +11,8 @@ from jaxml import data
 from jaxml.data import Dataset, Table
 from jaxml.errors import InputError
 from jaxml.experiment import metrics
+from jaxml.experiment.notices import NegativePredictions
+from jaxml.notice import Notice
 
 if TYPE_CHECKING:
     from jaxml.experiment.config import DataSection
@@ -32,6 +34,7 @@ def prepared(table: Table, section: DataSection, **changes: Any) -> Dataset:
 
 class TableTask:
     keys: tuple[str, ...] = ()  # of a config's [data], that only this task takes
+    unseen_is_unusual = False  # a level that training never saw otherwise counts as an average one
 
     def dataset(self, read: Read, section: DataSection, asked: str | None) -> Dataset:
         """`asked` is "classification" or "regression", if the model implies one."""
@@ -60,6 +63,14 @@ class TableTask:
     def measure(self, findings: Findings, rows: Dataset, answers: np.ndarray) -> dict[str, Any]:
         assert findings.fitted is not None
         return metrics.measure(rows, answers, findings.experiment.train, findings.fitted.threshold)
+
+    def notices(self, findings: Findings) -> list[Notice]:
+        """What to look into, once the model has been measured."""
+        train = findings.experiment.train
+        if train.classes is not None or train.y.ndim > 1 or train.y.min() <= 0:
+            return []
+        below = float((findings.answered["train"].answers < 0).mean())
+        return [NegativePredictions(below, train.target)] if below * len(train) >= 3 and below >= 0.01 else []
 
     def describe(self, findings: Findings) -> dict[str, Any]:
         """Its own entries for `best` in result.json."""

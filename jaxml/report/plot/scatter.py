@@ -101,7 +101,7 @@ def boundary(
 
 def sigmoid(result: Trained | None = None, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
     """g(z) = 1 / (1 + e⁻ᶻ). Given a logistic model, each row is marked at its z = θᵀx and its label."""
-    reach, note = 8.0, "g(z) ≥ 0.5 just where z ≥ 0"
+    reach, cut, threshold, note = 8.0, 0.0, 0.5, "g(z) ≥ 0.5 just where z ≥ 0"
     source = None if result is None else plot_data(result, X, y)
     if source is not None and not source.run.model.is_logistic:
         raise InputError(f"The sigmoid figure is for the logistic model, not {source.run.model.name}.")
@@ -110,10 +110,12 @@ def sigmoid(result: Trained | None = None, X: Any = None, y: Any = None, ax: Axe
         scene, theta = source.scene, source.run.params
         z = theta[0] + source.training_rows()[0] @ theta[1:]
         drawn = scatter(ax, Column("z", z), scene.target._replace(levels=None), scene.target)
-        reach, note = max(1.05 * np.abs(z).max(), 6), f"{scene.counted(drawn)}; the model predicts 1 where z ≥ 0"
+        threshold = float(np.clip(source.threshold, 1e-15, 1 - 1e-15))
+        reach = max(1.05 * np.abs(z).max(), 6, abs(cut := np.log(threshold / (1 - threshold))))
+        note = f"{scene.counted(drawn)}; the model predicts 1 where z ≥ {cut:.3g}"
     z = np.sinh(np.linspace(-1, 1, 401) * np.arcsinh(reach))
     ax.plot(z, (1 + np.tanh(z / 2)) / 2, color=style.INK, linewidth=2.2, label="g(z) = 1 / (1 + e⁻ᶻ)")
-    ax.plot([-reach, 0, 0], [0.5, 0.5, -0.06], "--", color=style.GREY, linewidth=1)
+    ax.plot([-reach, cut, cut], [threshold, threshold, -0.06], "--", color=style.GREY, linewidth=1)
     ax.set(xlim=(-reach, reach), ylim=(-0.06, 1.06), yticks=[0, 0.25, 0.5, 0.75, 1])
     style.legend(ax, below=True)
     return style.label(ax, "The sigmoid", "z = θᵀx", "h = g(z), the probability of 1", note)

@@ -1,5 +1,6 @@
 """Cross-validation: the same runs on several folds, ranked by their mean held-out loss."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -26,6 +27,13 @@ class Fold(NamedTuple):
     weights: Any = None
 
 
+class NamedFolds(Sequence[Fold]):
+    """Folds whose features differ, as a vocabulary does with the rows that it is learned from."""
+
+    @abstractmethod
+    def names(self, index: int) -> Sequence[str]: ...
+
+
 def cross_validate(model: Model, folds: Sequence[Fold], **settings: Any) -> Result:
     """Train the runs on every fold, and rank them by their mean held-out loss. The keywords are those of `train`.
 
@@ -42,7 +50,8 @@ def over_folds(model: Model, folds: Sequence[Fold], **settings: Any) -> Result:
 
     def data_of(index: int, options: Options) -> TrainingData:
         X, y, validation, weights = Fold(*folds[index])
-        return training_data(model, X, y, weights, validation, options)
+        options = replace(options, names=folds.names(index)) if isinstance(folds, NamedFolds) else options
+        return replace(training_data(model, X, y, weights, validation, options), is_fold=True)
 
     first = data_of(0, Options.of(settings))
     options = replace(first.options, classes=first.classes)

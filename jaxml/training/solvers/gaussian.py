@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxml.errors import InputError, listed
-from jaxml.models.anomaly_detection import surprises
+from jaxml.models.anomaly_detection import above_epsilon, surprises
 from jaxml.models.direct_model import DirectModel
 from jaxml.models.parts import Params
 from jaxml.models.thresholds import best_threshold
@@ -30,7 +30,7 @@ class GaussianMoments(OwnSolver):
     is_closed_form = True
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
-        """The held-out loss is 1 − F1 if some validation row is a known anomaly, and otherwise the mean of −log p."""
+        """The held-out loss is 1 − F1 if there are known anomalies to find, and otherwise the mean of −log p."""
         model = data.given_model
         assert isinstance(model, DirectModel)
         rows, held = _labelled(data), None if data.validation is None else _labelled(data.validation)
@@ -39,7 +39,8 @@ class GaussianMoments(OwnSolver):
         normal = Rows(*(part[rows.y == 0] for part in rows)) if rows.y.any() else rows
         params, notices = _gaussian(normal, model.options["covariance"] == "full", data)
         log_p, method = -surprises(params, normal.X), model.options["epsilon"]
-        part, judges = ("validation", held) if held is not None and held.y.any() else ("train", rows)
+        by_f1 = held is not None and (held.y.any() or (data.is_fold and rows.y.any()))
+        part, judges = ("validation", held) if held is not None and by_f1 and not data.is_fold else ("train", rows)
         of_judges = log_p if judges is normal else -surprises(params, judges.X)
         for run, contamination in enumerate(grid.values()["contamination"]):
             if not isinstance(method, str):
@@ -49,7 +50,7 @@ class GaussianMoments(OwnSolver):
             else:
                 log_epsilon, rule = _below_share(log_p, normal.w, contamination), "contamination"
             found = params | {"log_epsilon": np.array(log_epsilon)}
-            loss = 1 - _f1(of_judges < log_epsilon, judges) if judges is held else data.held_out_loss(found, {})
+            loss = 1 - _f1(above_epsilon(found, held.X) < 0, held) if held and by_f1 else data.held_out_loss(found, {})
             yield run, Point(found, -normal.w @ log_p / normal.w.sum(), loss)
             yield run, End(True, notices, {"epsilon_by": rule, "epsilon_on": part if rule == method else None})
 
@@ -88,8 +89,9 @@ def _gaussian(rows: Rows, is_full: bool, data: TrainingData) -> tuple[Params, tu
 
 
 def _f1(flagged: np.ndarray, rows: Rows) -> float:
-    """2·tp / (2·tp + fp + fn), which is 0 and not 0/0 when nothing is flagged."""
-    return float(2 * rows.w @ (flagged * rows.y) / (rows.w @ flagged + rows.w @ rows.y))
+    """2·tp / (2·tp + fp + fn), or 1 where there is nothing to find and nothing is flagged."""
+    either = rows.w @ flagged + rows.w @ rows.y
+    return float(2 * rows.w @ (flagged * rows.y) / either) if either else 1.0
 
 
 def _of_every_cut(log_p: np.ndarray, rows: Rows) -> float:
