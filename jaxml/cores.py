@@ -1,12 +1,14 @@
 """Share work among this process's cores. XLA and NumPy both release the interpreter while they compute."""
 
 import os
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from math import ceil
+from typing import TypeVar
 
 import numpy as np
 
@@ -41,28 +43,44 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], numbers: float =
 
 
 def row_blocks(rows: int, columns: int, least: int = 1) -> list[list[slice]]:
-    """Cache-sized blocks of at least `least` rows, dealt into a few shares for `in_parallel`.
+    """Equal blocks that fit the cache, or have about `least` rows, dealt into a few shares for `in_parallel`.
 
     The shares do not depend on the number of cores, so neither does the rounding of a sum over them.
     """
-    size = max(CACHED_NUMBERS // max(columns, 1), least)
-    blocks = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
-    shares = np.array_split(np.arange(len(blocks)), min(-(-len(blocks) // 8), 16) or 1)
-    return [[blocks[i] for i in share] for share in shares]
+    size, has_shares = max(CACHED_NUMBERS // max(columns, 1), least), rows * columns > 8 * CACHED_NUMBERS
+    count = min(2 * ceil(rows / size / 2) if has_shares else ceil(rows / size), rows)
+    blocks = [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
+    shares = min(2 * ceil(count / 16), 16, count) if has_shares else 1
+    return [blocks[count * share // shares : count * (share + 1) // shares] for share in range(shares)]
+
+
+class _OneThread:
+    """The limit holds for the whole process, so the first thread to enter sets it and the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self.libraries, self.lock, self.holders = ThreadpoolController().select(user_api="blas"), threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.limit = self.libraries.limit(limits=1)
+            self.holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.limit.restore_original_limits()
 
 
 @cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _one_thread(has_scipy: bool) -> _OneThread:
+    """SciPy brings a second BLAS, so the libraries are listed again once it is loaded."""
+    return _OneThread()
 
-    return ThreadpoolController()
 
-
-@contextmanager
-def single_threaded_blas(needed: bool = True) -> Iterator[None]:
+def single_threaded_blas(needed: bool = True) -> AbstractContextManager[None]:
     """BLAS's own threads keep spinning after a product, which would halve the speed of the training that follows."""
-    if not needed:
-        yield
-        return
-    with _blas().limit(limits=1, user_api="blas"):
-        yield
+    return _one_thread("scipy.linalg" in sys.modules) if needed else nullcontext()

@@ -37,7 +37,11 @@ def test_the_courses_configs_agree_with_their_expected_values(config, course_fil
         ("--kind svm --target churned", "prediction score", "boundary confusion data"),
         ("--set model.clusters=3", "prediction distance", "clusters history"),
         ("--kind pca", "z1 z2", "projection variance"),
-        ("--kind anomaly --target churned --set data.positive=no --set data.validation=0.3", "prediction log_density", "density epsilon"),
+        (
+            "--kind anomaly --target churned --set data.positive=no --set data.validation=0.3",
+            "prediction log_density",
+            "density epsilon",
+        ),
     ],
 )
 def test_a_bare_table_gives_a_report_and_a_model_that_predicts(command, options, columns, figures):

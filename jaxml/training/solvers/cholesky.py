@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxml.cores import single_threaded_blas
+
 SMALL = 48  # up to this order NumPy alone is as quick, which spares a command the fifth of a second that SciPy takes
+LARGE = 3000  # below this order, SciPy's threads lose more in waiting for NumPy's to stop spinning than they gain
 
 
 class Cholesky(NamedTuple):
@@ -30,7 +33,9 @@ class Cholesky(NamedTuple):
                 return cls(factor, scale, norm, np.linalg.inv(factor))
             except np.linalg.LinAlgError:
                 return None
-        factor, failed = _lapack().dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
+        lapack = _lapack()
+        with single_threaded_blas(len(scale) < LARGE):
+            factor, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
         return None if failed else cls(factor, scale, norm)
 
     @property

@@ -104,7 +104,7 @@ class Minimizer:
             yield from self._descend(here, first_cost, steps - jumped, tolerance)
 
     def _descend(self, here: Place, first_cost: float, steps: int, tolerance: float | None) -> Iterator[Point | End]:
-        pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
+        pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=MEMORY)
         may_separate = LOG_LOSS in self.data.model.structure and self.objective.l2 == 0
         inverse, is_fresh, taken, is_stalled, is_proving = None, False, 0, False, False
         credit, last_gap, per_step = CREDIT * step_seconds(self.cost), np.inf, step_seconds(self.cost)
@@ -148,8 +148,8 @@ class Minimizer:
                 continue
             assert there is not None
             moved, bent = there.theta - here.theta, there.gradient - here.gradient
-            if np.vdot(moved, bent) > 0:
-                pairs.append((moved, bent))
+            if (overlap := np.vdot(moved, bent)) > 0:
+                pairs.append((moved, bent, overlap))
             here, taken, is_fresh, last_gap, credit = there, taken + 1, False, gap, credit + per_step
             yield self.objective.point(here)
 
@@ -248,12 +248,13 @@ def separable_along(direction: np.ndarray, data: TrainingData) -> Separable:
 def _corrected(inverse: Callable, pairs: deque, gradient: np.ndarray) -> np.ndarray:
     """H⁻¹∇J, with H made to agree with how the gradient changed over each recent step (the BFGS formula)."""
     amounts = []
-    for moved, bent in reversed(pairs):
-        amounts.append(np.vdot(moved, gradient) / np.vdot(moved, bent))
+    for moved, bent, overlap in reversed(pairs):
+        amounts.append(np.vdot(moved, gradient) / overlap)
         gradient = gradient - amounts[-1] * bent
     step = inverse(gradient)
     if pairs:
-        step *= np.vdot(*pairs[-1]) / np.vdot(pairs[-1][1], inverse(pairs[-1][1]))
-    for (moved, bent), amount in zip(pairs, reversed(amounts), strict=True):
-        step += (amount - np.vdot(bent, step) / np.vdot(moved, bent)) * moved
+        _, bent, overlap = pairs[-1]
+        step *= overlap / np.vdot(bent, inverse(bent))
+    for (moved, bent, overlap), amount in zip(pairs, reversed(amounts), strict=True):
+        step += (amount - np.vdot(bent, step) / overlap) * moved
     return step
