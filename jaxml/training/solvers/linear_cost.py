@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 LENGTHS = (512, 4096)
 MOST_ENTRIES, MOST_SCORES = 2**20, 2**16  # in a block, so that its second product finds it in the cache
-THREADED_ENTRIES = 2**19
+THREADED_ENTRIES = 2**20
 
 
 class Sums(NamedTuple):
