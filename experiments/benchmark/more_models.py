@@ -11,6 +11,7 @@ from sklearn import cluster, decomposition
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
+from threadpoolctl import ThreadpoolController
 
 import jaxml
 from jaxml import models
@@ -53,11 +54,19 @@ def k_means(rows: int, features: int, clusters: int, rng: np.random.Generator) -
     centres, K = rng.normal(size=(3 * clusters, near(rng, features))), near(rng, clusters)
     X = centres[rng.integers(len(centres), size=near(rng, rows))]
     X += rng.normal(size=X.shape)
+
+    def theirs(algorithm: str, blas_threads: int | None) -> Any:
+        """In scikit-learn 1.9, BLAS's threads can hold up its own."""
+        with libraries.limit(limits=blas_threads, user_api="blas"):
+            return cluster.KMeans(K, n_init=10, tol=1e-4, algorithm=algorithm, random_state=0).fit(X)
+
+    libraries, ours = ThreadpoolController(), partial(KMeans(K, n_init=10, tol=1e-4).fit, X)
     peers = {
-        f"KMeans, {name}": [partial(cluster.KMeans(K, n_init=10, algorithm=name, random_state=0).fit, X)]
-        for name in ("lloyd", "elkan")
+        f"KMeans, {algorithm}{', one BLAS thread' * bool(threads)}": [partial(theirs, algorithm, threads)]
+        for algorithm in ("lloyd", "elkan")
+        for threads in (None, 1)
     }
-    return Contest((*X.shape, K), partial(KMeans(K, n_init=10).fit, X), peers, within(lambda fit: fit.inertia_, 0.01))
+    return Contest((*X.shape, K), ours, peers, within(lambda fit: fit.inertia_, 0.01))
 
 
 def pca(rows: int, features: int, components: float, rng: np.random.Generator) -> Contest:

@@ -14,7 +14,8 @@ from jaxml.models.principal_components import recover
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, DirectEstimator):
-    """`init` is "k-means++" or the starting centroids. The best of the `n_init` restarts runs until no row moves.
+    """`init` is "k-means++" or the starting centroids. The best of the `n_init` restarts runs until no row moves,
+    or until the centroids' squared moves add up to less than `tol` times a feature's variance.
 
     >>> KMeans(2).fit([[0], [2], [10], [12]]).inertia_
     4.0
@@ -24,6 +25,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Di
     n_init: int
     init: Any
     max_iter: int
+    tol: float
     random_state: Any
 
     def __init__(
@@ -33,6 +35,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Di
         *,
         init: Any = "k-means++",
         max_iter: int = 1000,
+        tol: float = 0.0,
         random_state: Any = 0,
     ) -> None:
         self.__dict__.update(arguments_of(locals()))
@@ -48,6 +51,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Di
             init=None if isinstance(self.init, str) else self.init,
             restarts=self.n_init,
             steps=self.max_iter,
+            tolerance=self.tol,
             seed=state if isinstance(state, Integral) else check_random_state(state).randint(2**31),
         )
         assert run.details is not None
