@@ -102,6 +102,8 @@ def test_a_model_of_ones_own_comes_by_flag_and_is_never_stored(command):
     assert command("predict runs/churn churn.csv")[0] == 2
     predicted = np.array(command("predict runs/churn churn.csv --model mine.py:poisson")[1].split()[1:], float)
     assert predicted.mean() == pytest.approx(jaxml.data.read_table("churn.csv").numbers("spend").mean(), rel=1e-5)
+    Path("other.py").write_text("import jaxml\nnetwork = jaxml.models.network([2], output='linear')\n")
+    assert "not trained with this model" in command("predict runs/churn churn.csv --model other.py:network")[2]
 
 
 def test_a_folder_of_configs_skips_those_whose_data_is_absent(command):
