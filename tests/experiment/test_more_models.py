@@ -279,3 +279,11 @@ def test_predictions_do_not_replace_a_file_that_only_resembles_them(command, hea
     Path("mine.csv").write_text(header + "\n")
     assert command("predict fit churn.csv --keep customer --out mine.csv")[0] == 2
     assert Path("mine.csv").read_text() == header + "\n"
+
+
+def test_a_held_out_file_may_leave_its_normal_rows_blank_as_the_training_file_does(workspace):
+    table = servers().replace({"state": {"ok": ""}})
+    table.to_csv("all.csv", index=False)
+    table[20:60].to_csv("held.csv", index=False)
+    outcome = jaxml.run("all.csv", "state", {"model.kind": "anomaly", "data.test": "held.csv"}, out=False)
+    assert (outcome.experiment.train.y.sum(), outcome.experiment.shared.test.y.sum()) == (30, 10)

@@ -54,10 +54,9 @@ class Anomaly(Unsupervised):
         rows = replace(whole, targets=(), classes=None).like(source)
         name = str(section.target or whole.target or "y")
         label = rows.table.find(name) if section.target else match(name, rows.table.names)
-        in_training = labels.levels_of(whole.table.text(whole.target)) if whole.target else []
-        return _marked(
-            rows, label, section, max(in_training, key=lambda level: level.weight).label if in_training else None
-        )
+        of_normal_rows = labels.levels_of(whole.table.text(whole.target), 1 - whole.y) if whole.target else []
+        normal = max(of_normal_rows, key=lambda level: level.weight).label if of_normal_rows else None
+        return _marked(rows, label, section, normal)
 
     def standardizes(self, whole: Dataset) -> bool:
         """A Gaussian scales each feature by itself, and ε is then a density in the data's own units."""
