@@ -42,6 +42,10 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], numbers: float =
     return list(_pool(os.getpid()).map(function, items))
 
 
+def equal_parts(length: int, count: int) -> list[slice]:
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+
+
 def row_blocks(rows: int, columns: int, least: int = 1) -> list[list[slice]]:
     """Equal blocks that fit the cache, or have about `least` rows, dealt into a few shares for `in_parallel`.
 
@@ -49,9 +53,9 @@ def row_blocks(rows: int, columns: int, least: int = 1) -> list[list[slice]]:
     """
     size, has_shares = max(CACHED_NUMBERS // max(columns, 1), least), rows * columns > 8 * CACHED_NUMBERS
     count = min(2 * ceil(rows / size / 2) if has_shares else ceil(rows / size), rows)
-    blocks = [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
+    blocks = equal_parts(rows, count)
     shares = min(2 * ceil(count / 16), 16, count) if has_shares else 1
-    return [blocks[count * share // shares : count * (share + 1) // shares] for share in range(shares)]
+    return [blocks[share] for share in equal_parts(count, shares)]
 
 
 class _OneThread:

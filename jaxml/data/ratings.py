@@ -28,7 +28,7 @@ def find_columns(table: Table, stated: dict[str, Any]) -> tuple[str, str, str]:
     """The user, the item and the rating: as stated, by their usual names, or the first three of four unnamed."""
     found = {key: table.find(name) for key, name in stated.items() if isinstance(name, str)}
     for key, pattern in _USUAL_NAMES.items():
-        named = [name for name in table.names if re.fullmatch(pattern, re.sub(r"[\W_]", "", name_key(name)))]
+        named = [name for name in table.names if re.fullmatch(pattern, _letters_of(name))]
         if key not in found and (named := [name for name in named if name not in found.values()]):
             found[key] = named[0]
     rest, lacking = [n for n in table.names if n not in found.values()], [k for k in _USUAL_NAMES if k not in found]
@@ -42,10 +42,14 @@ def find_columns(table: Table, stated: dict[str, Any]) -> tuple[str, str, str]:
     return found["user"], found["item"], found["target"]
 
 
+def _letters_of(name: str) -> str:
+    return re.sub(r"[\W_]", "", name_key(name))
+
+
 def _is_bare_list(table: Table) -> bool:
     """Whether it has no header. A grid of users by numbered items only seems to have none."""
     first = table.text(table.names[0])
-    corner = re.sub(r"[\W_]", "", name_key(first.values[first.codes[0]]))
+    corner = _letters_of(first.values[first.codes[0]])
     return not (table.has_header or table.named or re.fullmatch(f"({_USUAL_NAMES['user']})?", corner))
 
 

@@ -119,7 +119,8 @@ def load(path: str | os.PathLike, model: Model | None = None) -> Fitted:
         like, structure = jax.tree.flatten(start)
         target_log, threshold = TargetLog(tuple(header["target_log"])), float(header["threshold"])
         leaves = [arrays[f"params_{i}"] for i in range(sum(name.startswith("params_") for name in arrays))]
-        if spec.kind == CUSTOM and list(map(np.shape, leaves)) != list(map(np.shape, like)):
+        is_like_start = list(map(np.shape, leaves)) == list(map(np.shape, like))
+        if spec.kind == CUSTOM and not is_like_start:
             raise InputError(
                 f"{path} was not trained with this model: their parameters differ. Pass the one that it was."
             )
@@ -127,11 +128,7 @@ def load(path: str | os.PathLike, model: Model | None = None) -> Fitted:
         fitted = Fitted(
             model, spec, features, classes, jax.tree.unflatten(structure, leaves), target_log, threshold, kept
         )
-        has_shapes = (
-            _answers_fit(fitted)
-            if DIRECT in model.structure
-            else list(map(np.shape, leaves)) == list(map(np.shape, like))
-        )
+        has_shapes = _answers_fit(fitted) if DIRECT in model.structure else is_like_start
         if not (has_shapes and all(np.isfinite(leaf).all() for leaf in leaves)):
             raise ValueError("its parameters do not fit its model")
     except InputError:

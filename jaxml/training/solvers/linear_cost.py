@@ -16,7 +16,7 @@ from jax import Array
 
 from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
-from jaxml.cores import in_parallel
+from jaxml.cores import equal_parts, in_parallel
 from jaxml.models import Model
 from jaxml.models.parts import Hyper
 from jaxml.training.rows import Rows, aligned
@@ -53,10 +53,9 @@ class LinearCost:
         count = ceil(self.m / self.length)
         is_threaded = self.entries + 16 * self.m * self.K >= THREADED_ENTRIES
         count = min(count + count % 2 * is_threaded, self.m)
-        ends = [self.m * block // count for block in range(count + 1)]
-        self.blocks = [self._block(slice(*ends[block : block + 2])) for block in range(count)]
+        self.blocks = [self._block(rows) for rows in equal_parts(self.m, count)]
         shares = min(count, 16 if count > 32 else 2) if is_threaded else 1
-        self.shares = [self.blocks[count * share // shares : count * (share + 1) // shares] for share in range(shares)]
+        self.shares = [self.blocks[share] for share in equal_parts(count, shares)]
         self.hyper: Hyper = {name: np.float64(value) for name, value in model.hyper.items()}
         self._programs: dict[Callable, Any] = {}
         self._recent: dict[tuple, Sums] = {}
@@ -116,7 +115,7 @@ class LinearCost:
         if arrays.is_sparse(X):
             some = X[chosen]
         else:
-            some, halves = np.empty((len(chosen), X.shape[1])), [slice(len(chosen) // 2), slice(len(chosen) // 2, None)]
+            some, halves = np.empty((len(chosen), X.shape[1])), equal_parts(len(chosen), 2)
             in_parallel(lambda half: np.copyto(some[half], X[chosen[half]]), halves, 8 * some.size)
         sampled = LinearCost(self.model, Rows(some, y[chosen], w[chosen]), self.outputs)
         sampled.hyper = self.hyper
