@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
+from jaxlib.xla_client import make_cpu_client
 
 from jaxml.compiling import store
 from jaxml.compiling.identity import TRACED, describe
@@ -43,7 +44,7 @@ _lock = Lock()
 
 
 class Compiler:
-    """Compiles for one device or mesh, and counts the time that this took. The default device is the CPU."""
+    """Compiles for one device or mesh, and counts the time that this took. The default is the caller's own thread."""
 
     def __init__(self, device: jax.Device | None = None) -> None:
         if _first_process() != os.getpid():
@@ -51,7 +52,7 @@ class Compiler:
                 "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
                 "spawn: multiprocessing.get_context('spawn'), or mp_context= for a ProcessPoolExecutor."
             )
-        self.device = device or jax.local_devices(backend=_cpu_platform())[0]
+        self.device = device or _calling_thread()
         self.seconds = 0.0
         self.gpu_options: dict[str, Any] = {}  # for XLA; the same function must always be given the same ones
 
@@ -154,11 +155,22 @@ def _first_process() -> int:
     return os.getpid()
 
 
+@cache
+def _calling_thread() -> jax.Device:
+    """A CPU of jaxml's own, which runs a program on the thread that calls it.
+
+    JAX's CPU wakes another thread for each call, and that takes longer than a pass over a few thousand rows. Its
+    switch for this holds for the whole process, which is not jaxml's to change.
+    """
+    return make_cpu_client(asynchronous=False).local_devices()[0]
+
+
 def on_cpu() -> AbstractContextManager:
     """For JAX code that is not compiled here. By default it would run on a GPU, and take 75% of its memory."""
     return jax.default_device(_cpu_platform())
 
 
+@cache
 def _cpu_platform() -> str | None:
     """None, which is JAX's default, if JAX_PLATFORMS leaves the CPU out."""
     return "cpu" if "cpu" in (jax.config.values["jax_platforms"] or "cpu") else None

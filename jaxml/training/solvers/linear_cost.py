@@ -23,7 +23,7 @@ from jaxml.training.rows import Rows, aligned
 
 T = TypeVar("T")
 
-LENGTHS = (512, 4096)
+LENGTHS = (528, 4112)  # rows that lay a power of two apart would evict each other from the cache
 MOST_ENTRIES, MOST_SCORES = 2**20, 2**16  # in a block, so that its second product finds it in the cache
 THREADED_ENTRIES = 2**20
 
@@ -164,11 +164,6 @@ def _slopes(
 
 def _losses_and_slopes(model: Model, outputs: tuple, targets: tuple, hyper: Hyper, packed: Array) -> Array:
     """A row of losses and one of slopes for each score. A single score has its curvature too, for little more."""
-    if packed.shape[1] == LENGTHS[0] and not outputs:
-        # XLA hands a program to another thread, whose waking takes longer than this work, unless it looks very small.
-        in_eights = packed.reshape(len(packed), -1, 8).swapaxes(0, 1)
-        found = jax.lax.map(partial(_losses_and_slopes, model, outputs, targets, hyper), in_eights)
-        return found.swapaxes(0, 1).reshape(3, -1)
     z, y_and_w = jnp.split(packed, [prod(outputs)])
     at = partial(_slopes, model, outputs, targets, hyper, y_and_w)
     slopes, curvatures, losses = jax.jvp(at, (z,), (jnp.ones_like(z),), has_aux=True)
