@@ -1,7 +1,7 @@
 """Lloyd's algorithm, the course's k-means: assign each row to its nearest centroid, move each to its rows' mean.
 
 Unless centroids are given, several restarts run side by side from k-means++ starts, and the one of lowest J goes on
-until no centroid moves. A run's history is that restart's.
+until no centroid moves. A run's history is that restart's. Restarts have momentum, which about halves their steps.
 """
 
 from collections.abc import Generator, Iterator
@@ -24,6 +24,7 @@ from jaxml.training.solvers.kmeans.seeding import plus_plus
 RESTARTS = Setting("restarts", 10, counts=range(1, 10_001))
 SETTLED = 1e-4  # restarts are compared once Σ‖Δμ‖² is this share of a feature's variance, as in scikit-learn
 RESTARTS_AT_ONCE = 40
+MOMENTUM = 0.8
 WORTH_FLOAT32 = 2**20  # rows × features × clusters, from which restarts are searched in float32
 LEAST_FOR_FLOAT32 = 1e-3  # a J below this share of the total variance has too few digits there
 
@@ -59,8 +60,8 @@ def _run(data: TrainingData, cloud: Cloud, grid: Grid, hyper: dict) -> Iterator[
         way, costs = _best_restart(cloud, clusters, int(hyper["restarts"]), int(hyper["seed"]), grid.steps, variance)
     else:
         way, costs = [Visit(_given(data, clusters) - cloud.mean, np.nan)], []
-    least_move = (grid.tolerance or 0) * variance
-    (rest,), (has_settled,) = descend(cloud, way[-1].centroids[None], grid.steps - len(way) + 1, least_move)
+    least_move, steps = (grid.tolerance or 0) * variance, grid.steps - len(way) + 1
+    (rest,), (has_settled,) = descend(cloud, way[-1].centroids[None], steps, least_move, MOMENTUM if costs else 0)
     *way, last = way[:-1] + rest
     for centroids, cost in way:
         yield Point(centroids + cloud.mean, cost, data.loss_not_measured)
@@ -93,7 +94,7 @@ def _best_restart(
         costs: list[float] = []
         for first in range(0, restarts, RESTARTS_AT_ONCE):
             starts = plus_plus(cloud, clusters, seed, range(first, min(first + RESTARTS_AT_ONCE, restarts)))
-            for way in descend(cloud, starts, steps, SETTLED * variance)[0]:
+            for way in descend(cloud, starts, steps, SETTLED * variance, MOMENTUM)[0]:
                 costs.append(way[-1].cost)
                 # A restart that is lower only by rounding has found the same clusters in another order.
                 best = way if not best or way[-1].cost < best[-1].cost * (1 - 1e-9) else best
@@ -106,19 +107,36 @@ def _best_restart(
     return search(cloud)
 
 
-def descend(cloud: Cloud, starts: np.ndarray, steps: int, least_move: float) -> tuple[list[list[Visit]], np.ndarray]:
-    """From each of the (restarts, K, n) starts, where it was after each step, and whether it came to rest."""
+def descend(
+    cloud: Cloud, starts: np.ndarray, steps: int, least_move: float, momentum: float
+) -> tuple[list[list[Visit]], np.ndarray]:
+    """From each of the (restarts, K, n) starts, where it was after each step, and whether it came to rest.
+
+    With momentum, centroids that keep going one way are sent past their rows' means. If J rises, they go back to them.
+    """
     ways: list[list[Visit]] = [[] for _ in starts]
-    centroids, moving, has_settled = starts, np.arange(len(starts)), np.zeros(len(starts), bool)
+    moving, has_settled = np.arange(len(starts)), np.zeros(len(starts), bool)
+    centroids, last_means, last_costs, share = starts, starts, np.inf, np.zeros(len(starts))
+    age = np.zeros(len(starts))  # the steps since the momentum was last dropped
     for step in range(steps + 1):
         costs, sums, sizes = cloud.assign(centroids)
-        for restart, here, cost in zip(moving.tolist(), centroids, costs.tolist(), strict=True):
-            ways[restart].append(Visit(here, cost))
         means = np.divide(sums, sizes[..., None], out=centroids.copy(), where=sizes[..., None] > 0)
-        for index in np.flatnonzero(~sizes.all(axis=1)):
+        is_kept = (share == 0) | (costs <= last_costs)
+        for index, restart in zip(np.flatnonzero(is_kept).tolist(), moving[is_kept].tolist(), strict=True):
+            ways[restart].append(Visit(centroids[index], float(costs[index])))
+        for index in () if sizes.all() else np.flatnonzero(~sizes.all(axis=1)):
             cloud.fill_empty(means[index], sizes[index] == 0)
-        has_settled[moving] = ((means - centroids) ** 2).sum(axis=(1, 2)) <= least_move + 1e-28 * cloud.variance
-        if step == steps or has_settled.all():
+        if not is_kept.all():
+            means[~is_kept] = last_means[~is_kept]
+        moves, velocity = means - centroids, means - last_means
+        is_still = is_kept & (np.einsum("rkn,rkn->r", moves, moves) <= least_move + 1e-28 * cloud.variance)
+        has_settled[moving] = is_still
+        if step == steps or is_still.all():
             break
-        centroids, moving = means[~has_settled[moving]], moving[~has_settled[moving]]
+        age = np.where(np.einsum("rkn,rkn,rk->r", moves, velocity, sizes) > 0, age, 0)
+        share = np.minimum(age / (age + 1), momentum)
+        state = means + share[:, None, None] * velocity, means, costs, share, age + is_kept, moving
+        centroids, last_means, last_costs, share, age, moving = (
+            (each[~is_still] for each in state) if is_still.any() else state
+        )
     return ways, has_settled

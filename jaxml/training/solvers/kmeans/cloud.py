@@ -23,15 +23,17 @@ from jaxml.training.rows import aligned
 BLOCK, BLOCKS = 512, 32  # rows in a block, whose distances stay in the cache, and the most blocks in one call
 TOGETHER = 4  # restarts under one vmap
 WORTH_COMPILING = 8192  # rows × clusters
+WIDE = 128  # with so many features the products are nearly all of a step, and compiling gains nothing
 FAR = 1e30  # the squared distance to a centroid that only fills up the array
 
 
 def assign_block(centroids: Numbers, rows: Numbers, w: Numbers) -> Numbers:
-    """The course's two steps for one restart: find each row's closest centroid, and add up the rows of each."""
-    distances, K = centroids @ rows, centroids.shape[-2]
+    """The course's two steps: find each row's closest centroid, and add up the rows of each."""
+    *restarts, K, width = centroids.shape
+    distances = (centroids.reshape(-1, width) @ rows).reshape(*restarts, K, -1)
     ranks = np.arange(K, 0, -1, dtype=np.int32)[:, None]  # a tie goes to the first centroid
     closest = ((distances == distances.min(axis=-2, keepdims=True)) * ranks).max(axis=-2, keepdims=True)
-    return (ranks == closest) * w[None, :] @ rows.T
+    return (((ranks == closest) * w[None, :]).reshape(-1, len(w)) @ rows.T).reshape(centroids.shape)
 
 
 def assign_blocks(centroids: Array, blocks: Array, w: Array, count: Array) -> Array:
@@ -75,18 +77,22 @@ class Cloud:
 
     def assign(self, centroids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (restarts, K, n) centroids: each restart's J, and the sum and the weight of each cluster's rows."""
-        n, is_small = centroids.shape[2], len(self.w) * centroids.shape[1] <= WORTH_COMPILING
-        # On a small table NumPy runs the same function, for all restarts at once, in less time than a call would take.
-        found = (
-            assign_block(self.as_factors(centroids), self._columns, self.w) if is_small else self._compiled(centroids)
-        )
+        _, K, n = centroids.shape
+        is_compiled = len(self.w) * K > WORTH_COMPILING and n < WIDE
+        found = self._compiled(centroids) if is_compiled else self._by_numpy(self.as_factors(centroids))
         sums, sizes = found[..., :n], found[..., n]
         costs = found[..., -1] - 2 * (sums * centroids).sum(axis=-1) + sizes * (centroids**2).sum(axis=-1)
         return np.maximum(costs.sum(axis=1), 0) / sizes.sum(axis=1), sums.astype(float, copy=False), sizes
 
-    @cached_property
-    def _columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.table.T)
+    def _by_numpy(self, factors: np.ndarray) -> np.ndarray:
+        """NumPy runs the same function, for all restarts at once."""
+        if len(self.w) * factors.shape[1] <= WORTH_COMPILING:
+            return assign_block(factors, self.table.T, self.w)
+
+        def of_share(blocks: list[slice]) -> np.ndarray:
+            return sum((assign_block(factors, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(()))
+
+        return sum(in_parallel(of_share, row_blocks(*self.table.shape, least=BLOCK)), np.zeros(()))
 
     def _compiled(self, centroids: np.ndarray) -> np.ndarray:
         (restarts, K, n), shares = centroids.shape, self._shares
