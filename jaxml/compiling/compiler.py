@@ -162,7 +162,8 @@ def _calling_thread() -> jax.Device:
     JAX's CPU wakes another thread for each call, and that takes longer than a pass over a few thousand rows. Its
     switch for this holds for the whole process, which is not jaxml's to change.
     """
-    return make_cpu_client(asynchronous=False).local_devices()[0]
+    client: Any = make_cpu_client(asynchronous=False)
+    return client.local_devices()[0]
 
 
 def on_cpu() -> AbstractContextManager:

@@ -15,7 +15,8 @@ from jaxml.training.notices import DigitsLost, Diverged, OutOfSteps, RankDeficie
 from jaxml.training.result import Result
 from jaxml.training.selection.stable_rate import starting_stable_rate
 from jaxml.training.solver import DETERMINISTIC, TO_THE_END, End, Point
-from jaxml.training.solvers.newton import Minimizer, Newton, separable_along
+from jaxml.training.solvers.newton import Newton
+from jaxml.training.solvers.newton.minimizer import Minimizer, separable_along
 
 NEAR_ENOUGH = {"float64": 1e-6, "float32": 1e-4}  # to the optimum's cost, as a share of it
 CHECK_STEPS = 200

@@ -20,7 +20,7 @@ from jaxml.training.options import Options
 from jaxml.training.rows import Blocks
 from jaxml.training.selection.penalty import typical
 from jaxml.training.settings import grids_for, stated
-from jaxml.training.solvers.linear_cost import LinearCost
+from jaxml.training.solvers.newton.linear_cost import LinearCost
 
 MAX_PRODUCTS = 40
 Product = Callable[[np.ndarray], np.ndarray]
@@ -71,8 +71,8 @@ def _top_eigenvalue(times: Product, size: int) -> float:
 
 
 def _on_host(data: TrainingData, theta: np.ndarray, hyper: Hyper) -> Product:
-    cost = LinearCost(data.model, data.fewest_rows.on_host(), theta.shape[:-1])
-    cost.hyper, theta = {name: hyper[name] for name in data.model.hyper}, np.atleast_2d(theta)
+    cost = LinearCost.of(data.model, data.fewest_rows.on_host(), theta.shape[:-1])
+    cost.terms.hyper, theta = {name: hyper[name] for name in data.model.hyper}, np.atleast_2d(theta)
 
     def times(vector: np.ndarray) -> np.ndarray:
         direction = vector.reshape(theta.shape)

@@ -116,15 +116,15 @@ def descend(
     """
     ways: list[list[Visit]] = [[] for _ in starts]
     moving, has_settled = np.arange(len(starts)), np.zeros(len(starts), bool)
-    centroids, last_means, last_costs, share = starts, starts, np.inf, np.zeros(len(starts))
-    age = np.zeros(len(starts))  # the steps since the momentum was last dropped
+    centroids = last_means = starts
+    last_costs, share, age = np.zeros((3, len(starts)))  # the age is the steps since the momentum was last dropped
     for step in range(steps + 1):
         costs, sums, sizes = cloud.assign(centroids)
         means = np.divide(sums, sizes[..., None], out=centroids.copy(), where=sizes[..., None] > 0)
         is_kept = (share == 0) | (costs <= last_costs)
         for index, restart in zip(np.flatnonzero(is_kept).tolist(), moving[is_kept].tolist(), strict=True):
             ways[restart].append(Visit(centroids[index], float(costs[index])))
-        for index in () if sizes.all() else np.flatnonzero(~sizes.all(axis=1)):
+        for index in () if sizes.all() else np.flatnonzero(~sizes.all(axis=1)).tolist():
             cloud.fill_empty(means[index], sizes[index] == 0)
         if not is_kept.all():
             means[~is_kept] = last_means[~is_kept]

@@ -92,7 +92,7 @@ class Cloud:
         def of_share(blocks: list[slice]) -> np.ndarray:
             return sum((assign_block(factors, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(()))
 
-        return sum(in_parallel(of_share, row_blocks(*self.table.shape, least=BLOCK)), np.zeros(()))
+        return sum(in_parallel(of_share, row_blocks(len(self.w), factors.shape[2], BLOCK)), np.zeros(()))
 
     def _compiled(self, centroids: np.ndarray) -> np.ndarray:
         (restarts, K, n), shares = centroids.shape, self._shares

@@ -13,9 +13,9 @@ from jaxml.notice import Notice
 from jaxml.training.inputs import TrainingData
 from jaxml.training.rows import triangle_of
 from jaxml.training.solver import Point
-from jaxml.training.solvers.curvature import MAX_ORDER
 from jaxml.training.solvers.exact import dependence
-from jaxml.training.solvers.linear_cost import LinearCost
+from jaxml.training.solvers.newton.curvature import MAX_ORDER
+from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.summary import row_space
 
 MAX_TRIALS = 40
@@ -34,14 +34,14 @@ class Place(NamedTuple):
 class Objective:
     def __init__(self, data: TrainingData) -> None:
         self.data, self.outputs = data, np.shape(data.first_start)[:-1]
-        self.cost = self.own_cost = LinearCost(data.model, data.fewest_rows.on_host(), self.outputs)
+        self.cost = self.own_cost = LinearCost.of(data.model, data.fewest_rows.on_host(), self.outputs)
         self.basis: Any = None  # once the columns are whitened, θ[1:] = basis·u[1:]
         self.l2, self.dependence = 0.0, tuple[Notice, ...]()
 
     def use(self, hyper: Mapping[str, Any]) -> None:
         """Take one run's λ and other settings."""
         self.l2 = float(hyper["l2"])
-        self.cost.hyper = self.own_cost.hyper = {name: np.float64(hyper[name]) for name in self.data.model.hyper}
+        self.cost.terms.hyper = {name: np.float64(hyper[name]) for name in self.data.model.hyper}
 
     def at(self, theta: np.ndarray) -> Place:
         return self.place(self.from_theta(theta))
@@ -54,7 +54,7 @@ class Objective:
         """How much of the loss changes on the way back to θ, which may be unable to give these scores."""
         if self.basis is None:
             return 0.0
-        return abs(self.own_cost.sums(self.to_theta(here.theta), False).loss - self.cost.sums(here.theta, False).loss)
+        return abs(self.own_cost.sums(self.to_theta(here.theta)).loss - self.cost.sums(here.theta).loss)
 
     def can_factor_rows(self) -> bool:
         """Whitened columns are dense, so a sparse X is whitened only if they take a few megabytes."""
@@ -69,8 +69,7 @@ class Objective:
         self.space, self.dependence = space.basis, dependence(data, space)
         self.basis = np.linalg.solve(self.triangle.T, space.basis.T).T
         rows = self.own_cost.rows
-        self.cost = LinearCost(data.model, rows._replace(X=(rows.X - data.summary.mean[:n]) @ self.basis), self.outputs)
-        self.cost.hyper = self.own_cost.hyper
+        self.cost = LinearCost(rows._replace(X=(rows.X - data.summary.mean[:n]) @ self.basis), self.cost.terms)
         # Dropping directions may spoil a point that lay far along them.
         return min(self.at(theta), self.at(0 * theta), key=lambda place: place.cost)
 

@@ -1,8 +1,10 @@
 """The Hessian of a model with linear scores, or as much of it as is worth its time.
 
-Each form is taken about the centre of the rows, where the intercept is least tied to the weights.
+Each form is taken about the centre of the rows, where the intercept is least tied to the weights. A form that leaves
+out how the classes are tied to each other gives each class a centre of its own.
 """
 
+from collections import deque
 from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
@@ -12,10 +14,12 @@ import numpy as np
 
 from jaxml import arrays
 from jaxml.training.solvers.cholesky import Cholesky
-from jaxml.training.solvers.linear_cost import Block, LinearCost
+from jaxml.training.solvers.newton.linear_cost import Block, LinearCost
 
 MAX_ORDER = 6000  # of a matrix that is factored
 SMALLEST_PIVOT = 1e-9
+FAR_FROM_ZERO = 1e-8  # a column whose variance is under this share of its mean's square loses its digits in a score
+MEMORY = 20  # the steps that correct a Hessian
 ROUGH_CONDITION = 1e4  # up to this, a Hessian from products in float32 is right to about a percent
 
 # Rough seconds on two cores. They only weigh a Hessian against some more steps.
@@ -62,7 +66,7 @@ class Curvature(NamedTuple):
     """The Hessian of Σ w·loss, without the penalty."""
 
     form: Form
-    centre: np.ndarray
+    centre: np.ndarray  # (K, n)
     matrix: np.ndarray
     of_intercepts: np.ndarray  # (K,)
     share: float  # of the rows, that it was taken from
@@ -80,7 +84,8 @@ class Curvature(NamedTuple):
             cost = cost.sample(rows)
         diagonal = _diagonals(cost, theta) if known is None else np.abs(known[None, rows])
         weights = diagonal.sum(axis=0)
-        centre = cost.column_sums(weights) / max(weights.sum(), 1e-300)
+        totals, sums = diagonal.sum(axis=1), cost.summed(lambda block: diagonal[:, block.rows] @ block.X)
+        centre = sums.sum(axis=0) / max(totals.sum(), 1e-300)
         dtype: Any = np.float32 if rough else np.float64
 
         def of_block(block: Block) -> np.ndarray:
@@ -92,11 +97,17 @@ class Curvature(NamedTuple):
             if form is Form.SHARED or cost.K == 1:
                 design *= np.sqrt(weights[block.rows], dtype=dtype)[:, None]
                 return design.T @ design
-            bends = [cost.bends(theta, block, unit[:, None]).astype(dtype) for unit in np.eye(cost.K)]
-            return _between_classes(design, bends)
+            curvatures = cost.terms.second(block.scores(theta), block.y_and_w).curvatures
+            return between_classes(design.T.copy(), curvatures.astype(dtype, copy=False))
 
-        matrix = np.divide(cost.summed(of_block), share, dtype=np.float64)
-        return cls(form, centre, matrix, diagonal.sum(axis=1) / share, share, rows, weights, rough)
+        matrix, apart = cost.summed(of_block).astype(np.float64), np.zeros(sums.shape)
+        if cost.K > 1 and form is not Form.WHOLE:
+            np.divide(sums - totals[:, None] * centre, totals[:, None], out=apart, where=totals[:, None] > 0)
+            if form is Form.SHARED:
+                matrix[1:, 1:] -= apart.T @ (totals[:, None] * apart)
+            else:
+                matrix[:, 1:] = np.maximum(matrix[:, 1:] - totals[:, None] * apart**2, 1e-3 * matrix[:, 1:])
+        return cls(form, centre + apart, matrix / share, totals / share, share, rows, weights, rough)
 
     def least_share_left(self, now: np.ndarray | None) -> float:
         """A number c such that the Hessian is at least c times this one, where the rows' curvatures are `now`."""
@@ -109,6 +120,10 @@ class Curvature(NamedTuple):
         centred[:, 1:] -= gradient[:, :1] * self.centre
         return centred
 
+    def uncentred(self, step: np.ndarray) -> np.ndarray:
+        step[:, 0] -= (step[:, 1:] * self.centre).sum(axis=1)
+        return step
+
     def inverse(self, penalty: Any, shifts: bool, strict: bool) -> Callable[[np.ndarray], np.ndarray]:
         """The function from a gradient to Newton's step.
 
@@ -117,7 +132,7 @@ class Curvature(NamedTuple):
                   then kept out of that direction.
         strict:   raise IllConditionedError, rather than damp a Hessian that has lost its digits.
         """
-        n = len(self.centre)
+        n = self.centre.shape[1]
         added = np.append(0, penalty.diagonal() if np.ndim(penalty) else np.full(n, penalty))
         if strict and self._is_far_from_zero(added):
             raise IllConditionedError
@@ -130,8 +145,7 @@ class Curvature(NamedTuple):
             solve = partial(np.multiply, np.where(diagonal > 0, 1 / np.maximum(diagonal, 1e-300), 0))
 
         def step_for(gradient: np.ndarray) -> np.ndarray:
-            step = solve(self.centred(gradient - gradient.mean(axis=0) if shifts else gradient))
-            step[:, 0] -= step[:, 1:] @ self.centre
+            step = self.uncentred(solve(self.centred(gradient - gradient.mean(axis=0) if shifts else gradient)))
             return step - step.mean(axis=0) if shifts else step
 
         return step_for
@@ -139,13 +153,11 @@ class Curvature(NamedTuple):
     def _is_far_from_zero(self, added: np.ndarray) -> bool:
         """Whether some column varies so little beside its size that the scores lose their digits."""
         diagonal = self.matrix if self.form is Form.DIAGONAL else self.matrix.diagonal().reshape(-1, len(added))
-        return bool(((diagonal.sum(axis=0) + added)[1:] <= 1e-8 * self.centre**2 * self.of_intercepts.sum()).any())
+        return bool(((diagonal.sum(axis=0) + added)[1:] <= FAR_FROM_ZERO * (self.of_intercepts @ self.centre**2)).any())
 
     def _whole(self, penalty: Any, added: np.ndarray, shifts: bool, strict: bool) -> Callable:
-        K, size = len(self.of_intercepts), len(added)
-        matrix = self.matrix
-        if shifts:
-            matrix = matrix + np.tile(np.einsum("kakb->ab", matrix.reshape(K, size, K, size)) / K**2, (K, K))
+        K = len(self.of_intercepts)
+        matrix = without_shifts(self.matrix, K) if shifts else self.matrix
         if np.ndim(penalty):
             matrix = matrix + np.kron(np.eye(K), np.pad(penalty - np.diag(added[1:]), (1, 0)))
         added, damping = np.tile(added, K) if K > 1 else added, 1e-14
@@ -172,7 +184,7 @@ class Curvature(NamedTuple):
 
 def _diagonals(cost: LinearCost, theta: np.ndarray) -> np.ndarray:
     """(K, m). Along random signs, a row's product with its Hessian has that Hessian's diagonal for its mean."""
-    signs = np.where(np.random.default_rng(0).random((cost.K, cost.length)) < 0.5, -1.0, 1.0)
+    signs = np.where(np.random.default_rng(0).random((cost.K, cost.terms.longest)) < 0.5, -1.0, 1.0)
     shares = cost.each_share(lambda blocks: [np.abs(cost.bends(theta, block, signs)) for block in blocks])
     return np.concatenate([part for parts in shares for part in parts], axis=1)
 
@@ -187,11 +199,33 @@ def _diagonal(X: Any, centre: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
     return np.column_stack([total, squares])
 
 
-def _between_classes(design: np.ndarray, bends: list[np.ndarray]) -> np.ndarray:
-    K, size = len(bends), design.shape[1]
-    matrix, columns = np.empty((K, size, K, size), design.dtype), design.T.copy()
-    for j, with_each in enumerate(bends):
-        blocks = (columns[None] * with_each[j:, None, :]).reshape(-1, len(design)) @ design
+def between_classes(design: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+    """The whole Hessian, from the (n + 1, m) columns and each row's (K, K) Hessian."""
+    K, size = len(curvatures), len(design)
+    matrix = np.empty((K, size, K, size), design.dtype)
+    for j, with_each in enumerate(curvatures):
+        blocks = (design * with_each[j:, None, :]).reshape(-1, design.shape[1]) @ design.T
         matrix[j:, :, j] = blocks.reshape(-1, size, size)
         matrix[j, :, j:] = matrix[j:, :, j].swapaxes(0, 1)
     return matrix.reshape(K * size, K * size)
+
+
+def without_shifts(matrix: np.ndarray, K: int) -> np.ndarray:
+    """A whole Hessian with the average class's curvature along the directions that change no probability."""
+    blocks = matrix.reshape(K, -1, K, len(matrix) // K)
+    return (blocks + np.einsum("kakb->ab", blocks)[:, None] / K**2).reshape(matrix.shape)
+
+
+def corrected(inverse: Callable, pairs: deque, gradient: np.ndarray, dot: Callable = np.vdot) -> np.ndarray:
+    """H⁻¹∇J, with H made to agree with how the gradient changed over each recent step (the BFGS formula)."""
+    amounts = []
+    for moved, bent, overlap in reversed(pairs):
+        amounts.append(dot(moved, gradient) / overlap)
+        gradient = gradient - amounts[-1] * bent
+    step = inverse(gradient)
+    if pairs:
+        _, bent, overlap = pairs[-1]
+        step *= overlap / dot(bent, inverse(bent))
+    for (moved, bent, overlap), amount in zip(pairs, reversed(amounts), strict=True):
+        step += (amount - dot(bent, step) / overlap) * moved
+    return step

@@ -1,14 +1,13 @@
-"""Newton's method, θ := θ − H⁻¹∇J, for a convex model with linear scores.
+"""Newton's method for any table: large, sparse, ill-conditioned, or with no optimum at all.
 
 Where a Hessian costs much more than a step, the last one is kept and corrected by the recent steps, as in L-BFGS, and
-it may come from a sample of the rows or be only a diagonal. Either way a run ends on a bound: Newton's decrement,
-∇JᵀH⁻¹∇J / 2, is the distance to the optimum's cost, and it is taken with a matrix that is no larger than the Hessian.
+it may come from a sample of the rows or be only a diagonal. Either way a run ends on a bound, which is taken with a
+matrix that is no larger than the Hessian.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from math import log
 from typing import Any
 
@@ -16,50 +15,28 @@ import jax
 import numpy as np
 
 from jaxml.cores import single_threaded_blas
-from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE, SMOOTH
-from jaxml.training.grid import Grid
+from jaxml.models.structure import LOG_LOSS
 from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import DigitsLost, OutOfSteps, Separable, Stalled, Unverified
-from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
-from jaxml.training.solvers.curvature import (
+from jaxml.training.solver import End, Point
+from jaxml.training.solvers.newton.curvature import (
     MAX_ORDER,
+    MEMORY,
     Curvature,
     Form,
     IllConditionedError,
     Recipe,
     affordable,
+    corrected,
     step_seconds,
 )
-from jaxml.training.solvers.linear_cost import LinearCost
-from jaxml.training.solvers.objective import Objective, Place
+from jaxml.training.solvers.newton.linear_cost import LinearCost
+from jaxml.training.solvers.newton.objective import Objective, Place
+from jaxml.training.solvers.newton.stopping import GOAL, PROVEN, goal_for, is_proven
 
-GOAL = 1e-11  # a run stops this near the optimum's cost, as a share of it, and then takes one more step
-PROVEN = 1e-7  # and has converged if it is shown to be this near
 CHEAP_SECONDS = 1e-3  # where a Hessian takes no longer, each run starts afresh and ends on a fresh one
 CREDIT = 12  # Hessians may take as long as the steps have, and this many more
 ROUGH_ORDER = 64  # a Hessian of this many rows or more is first tried in float32
-MEMORY = 20
-
-
-@dataclass(frozen=True)
-class Newton(DirectSolver):
-    name = "newton"
-    path = "Newton's method"
-    needs = frozenset({LINEAR, RIDGE, CONVEX, SMOOTH, ON_HOST, DETERMINISTIC, TO_THE_END})
-
-    def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
-        """Runs go from the largest λ down. Where steps are dear, the first step of each is to the last one's end."""
-        values, minimizer = grid.values(), Minimizer(data)
-        held = data.validation and LinearCost(data.model, data.validation.fewest_rows.on_host(), minimizer.cost.outputs)
-        for run in np.argsort(-values["l2"], kind="stable").tolist():
-            hyper = {name: axis[run] for name, axis in values.items()}
-            start = data.start(int(hyper["seed"]), data.options.init)
-            for news in minimizer.minimize(start, hyper, grid.steps, grid.tolerance, not minimizer.is_cheap):
-                if isinstance(news, Point) and held and data.validation:
-                    held.hyper = minimizer.cost.hyper
-                    loss = held.sums(np.atleast_2d(news.params), with_gradient=False).loss
-                    news = news._replace(validation_loss=loss / data.validation.weight)
-                yield run, news
 
 
 class Minimizer:
@@ -120,10 +97,8 @@ class Minimizer:
                 is_fresh, credit, recipe = True, credit - recipe.seconds, None
                 pairs.clear()
             assert inverse and self.curvature
-            self.last, step = here.theta, _corrected(inverse, pairs, here.gradient)
-            gap, fall = np.vdot(step, here.gradient) / 2, first_cost - here.cost
-            size = max(abs(here.cost), 1e-6 * fall)
-            goal = max(GOAL * size, (tolerance or 0) ** 2 * fall)
+            self.last, step = here.theta, corrected(inverse, pairs, here.gradient)
+            gap, (size, goal) = np.vdot(step, here.gradient) / 2, goal_for(here.cost, first_cost, tolerance)
             if gap > goal and not is_fresh:
                 steps_left = log(gap / goal) / log(last_gap / gap) if 0 < goal < gap < 0.99 * last_gap else np.inf
                 saved = min((steps_left - 3) * per_step, credit)
@@ -134,8 +109,7 @@ class Minimizer:
                 continue
             if gap <= goal or is_stalled or taken == steps:
                 bound = self._bound(here, inverse, is_fresh)
-                is_proven = bound <= max(PROVEN * size, (tolerance or 0) * size)
-                if is_proven or taken == steps:
+                if (is_shown := is_proven(bound, size, tolerance)) or taken == steps:
                     break
                 # A few more steps may bring the penalty's bound within reach, for less than a Hessian costs.
                 if is_stalled or self.objective.l2 == 0 or bound > 1e7 * gap or is_proving:
@@ -156,10 +130,10 @@ class Minimizer:
         if may_separate and gap <= max(goal, PROVEN * size) and self.objective.falls_for_ever(here, -step):
             yield End(False, (self._separable(-step),))
             return
-        if is_proven and 0 < gap <= GOAL * size and taken < steps and gap > 1e-28 * size:
+        if is_shown and 0 < gap <= GOAL * size and taken < steps and gap > 1e-28 * size:
             here = here._replace(theta=here.theta - step, cost=here.cost - gap)  # exact, this near the optimum
             yield self.objective.point(here)
-        yield self._end(here, is_proven, taken == steps, steps)
+        yield self._end(here, is_shown, taken == steps, steps)
 
     def _better(self, seconds: float) -> Recipe | None:
         """The Hessian to go on with, if one worth having takes no longer than the steps that it would save.
@@ -204,7 +178,7 @@ class Minimizer:
     def _shifts(self, here: Place) -> bool:
         assert self.curvature is not None
         with jax.enable_x64(True):
-            bends = self.cost.bends(here.theta, self.cost.blocks[0], np.ones((1, 1)))
+            bends = self.cost.bends(here.theta, self.cost.shares[0][0], np.ones((1, 1)))
         return bool(np.abs(bends).max() < 1e-10 * self.curvature.of_intercepts.sum() / self.cost.m)
 
     def _bound(self, here: Place, inverse: Callable, is_fresh: bool) -> float:
@@ -222,11 +196,11 @@ class Minimizer:
     def _separable(self, direction: np.ndarray) -> Separable:
         return separable_along(self.objective.to_theta(direction), self.data)
 
-    def _end(self, here: Place, is_proven: bool, is_out_of_steps: bool, steps: int) -> End:
+    def _end(self, here: Place, is_shown: bool, is_out_of_steps: bool, steps: int) -> End:
         notices = self.objective.dependence if self.objective.l2 == 0 else ()
-        if is_proven and self.objective.drift(here) > 5 * PROVEN * abs(here.cost) + 1e-20:
+        if is_shown and self.objective.drift(here) > 5 * PROVEN * abs(here.cost) + 1e-20:
             notices = (DigitsLost(),)
-        if is_proven or DigitsLost() in notices:
+        if is_shown or DigitsLost() in notices:
             return End(DigitsLost() not in notices, notices)
         if is_out_of_steps:
             return End(False, (*notices, OutOfSteps(steps)) if steps else notices)
@@ -243,18 +217,3 @@ def separable_along(direction: np.ndarray, data: TrainingData) -> Separable:
     by_column = (np.abs(np.atleast_2d(direction)[:, 1:]) * data.summary.deviation[: data.features]).max(axis=0)
     names, strong = data.names, np.count_nonzero(by_column > 0.1 * by_column.max(initial=0))
     return Separable(tuple(names[column] for column in np.argsort(-by_column)[:strong]))
-
-
-def _corrected(inverse: Callable, pairs: deque, gradient: np.ndarray) -> np.ndarray:
-    """H⁻¹∇J, with H made to agree with how the gradient changed over each recent step (the BFGS formula)."""
-    amounts = []
-    for moved, bent, overlap in reversed(pairs):
-        amounts.append(np.vdot(moved, gradient) / overlap)
-        gradient = gradient - amounts[-1] * bent
-    step = inverse(gradient)
-    if pairs:
-        _, bent, overlap = pairs[-1]
-        step *= overlap / np.vdot(bent, inverse(bent))
-    for (moved, bent, overlap), amount in zip(pairs, reversed(amounts), strict=True):
-        step += (amount - np.vdot(bent, step) / overlap) * moved
-    return step

@@ -1,0 +1,126 @@
+"""Newton's method, θ := θ − H⁻¹∇J, for a convex model with linear scores.
+
+`plain` has it as the textbook does, for a small table, and `path` takes many values of λ at once on a large one. The
+`minimizer` takes any table, and every run that those two give up on.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxml.cores import single_threaded_blas
+from jaxml.models.structure import CONVEX, LINEAR, RIDGE, SMOOTH
+from jaxml.training.grid import Grid
+from jaxml.training.inputs import TrainingData
+from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
+from jaxml.training.solvers.newton.curvature import Form, affordable, step_seconds
+from jaxml.training.solvers.newton.linear_cost import LinearCost
+from jaxml.training.solvers.newton.minimizer import Minimizer
+from jaxml.training.solvers.newton.path import FEWEST_RUNS, MOST_PASSES, Path
+from jaxml.training.solvers.newton.plain import Plain
+
+News = tuple[int, Point | End]
+
+
+@dataclass(frozen=True)
+class Newton(DirectSolver):
+    name = "newton"
+    path = "Newton's method"
+    needs = frozenset({LINEAR, RIDGE, CONVEX, SMOOTH, ON_HOST, DETERMINISTIC, TO_THE_END})
+
+    def solve(self, data: TrainingData, grid: Grid) -> Generator[News]:
+        runs = _Runs(data, grid)
+        left = np.argsort(-runs.values["l2"], kind="stable").tolist()
+        if runs.minimizer.is_cheap and not data.is_sparse:
+            left = yield from runs.plainly(left)
+        elif len(left) >= FEWEST_RUNS:
+            left = yield from runs.together(left)
+        for run in left:
+            yield from runs.carefully(run)
+
+
+class _Runs:
+    """Each way of taking runs gives their news, and returns those that are left."""
+
+    def __init__(self, data: TrainingData, grid: Grid) -> None:
+        self.data, self.grid, self.values, self.minimizer = data, grid, grid.values(), Minimizer(data)
+        self.cost = self.minimizer.cost
+        self.held = data.validation and LinearCost(data.validation.fewest_rows.on_host(), self.cost.terms)
+        self.begun: dict[int, tuple[np.ndarray, int]] = {}  # where a run was left, and after how many steps
+
+    def plainly(self, runs: list[int]) -> Generator[News, None, list[int]]:
+        plain, left = Plain(self.cost), []
+        for run in runs:
+            self.minimizer.objective.use(hyper := self._hyper(run))
+            way = (
+                None if self._start(run).any() else plain.way(float(hyper["l2"]), self.grid.steps, self.grid.tolerance)
+            )
+            if way is None:
+                left.append(run)
+                continue
+            yield from ((run, point) for point in self._points(*way))
+            yield run, End(True)
+        return left
+
+    def together(self, runs: list[int]) -> Generator[News, None, list[int]]:
+        """The middle λ goes first, and the others start from its optimum."""
+        cost, l2, shared = self.cost, self.values["l2"], [run for run in runs if self.values["l2"][run] > 0]
+        recipe = affordable(cost, 2 * len(shared) * step_seconds(cost))
+        differ = any(len(axis) > 1 for name, axis in self.grid.axes.items() if name != "l2")
+        if (
+            cost.K > 1
+            or differ
+            or len(shared) < FEWEST_RUNS
+            or recipe.form is not Form.WHOLE
+            or self.grid.steps <= MOST_PASSES
+        ):
+            return runs
+        middle = shared.pop(len(shared) // 2)
+        yield from (news := list(self.carefully(middle)))
+        first, end, left = news[0][1], news[-1][1], [run for run in runs if run != middle]
+        assert isinstance(first, Point)
+        if end != End(True) or self.minimizer.cost is not cost or self.minimizer.last is None or first.params.any():
+            return left
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            path = Path(cost, self.minimizer.last, recipe.rows)
+            ways = list(path.ways(l2[shared], first.cost * self.data.weight, self.grid.tolerance))
+            points = self._points(
+                np.array([theta for way, _ in ways for theta in way.thetas]),
+                [cost for way, _ in ways for cost in way.costs],
+            )
+        for run, (way, has_ended) in zip(shared, ways, strict=True):
+            if way.costs:
+                yield from ((run, point) for point in [first, *(next(points) for _ in way.costs)])
+                self.begun[run] = way.thetas[-1], len(way.costs)
+                if has_ended:
+                    yield run, End(True)
+                    left.remove(run)
+        return left
+
+    def carefully(self, run: int) -> Iterator[News]:
+        """Runs go from the largest λ down. Where steps are dear, the first step of each is to the last one's end."""
+        start, taken = self.begun.get(run) or (self._start(run), 0)
+        follow = not self.minimizer.is_cheap
+        way = self.minimizer.minimize(start, self._hyper(run), self.grid.steps - taken, self.grid.tolerance, follow)
+        if taken:
+            next(way)
+        for news in way:
+            if isinstance(news, Point):
+                news = news._replace(validation_loss=self._held_out_losses(np.atleast_2d(news.params)[None])[0])
+            yield run, news
+
+    def _hyper(self, run: int) -> dict[str, np.ndarray]:
+        return {name: axis[run] for name, axis in self.values.items()}
+
+    def _start(self, run: int) -> np.ndarray:
+        return self.data.start(int(self.values["seed"][run]), self.data.options.init)
+
+    def _points(self, thetas: np.ndarray, costs: list[float]) -> Iterator[Point]:
+        params = thetas.reshape(len(thetas), *np.shape(self.data.first_start))
+        return map(Point, params, np.divide(costs, self.data.weight).tolist(), self._held_out_losses(thetas))
+
+    def _held_out_losses(self, thetas: np.ndarray) -> list:
+        if not (self.held and self.data.validation and len(thetas)):
+            return [None] * len(thetas)
+        return (self.held.losses(thetas) / self.data.validation.weight).tolist()

@@ -1,0 +1,142 @@
+"""The cost of a model with linear scores, on the host and for a table of any shape.
+
+Autodiff gives each row's slope and curvature. The chain rule is then a product with X, which BLAS or SciPy takes.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from math import ceil
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from jaxml import arrays
+from jaxml.cores import equal_parts, in_parallel
+from jaxml.models import Model
+from jaxml.training.rows import Rows
+from jaxml.training.solvers.newton.row_terms import RUNS, SHORT, RowTerms
+
+T = TypeVar("T")
+
+MOST_ENTRIES = 2**18  # in a block, so that its second product finds it in the cache
+THREADED_ENTRIES = 2**20
+
+
+class Sums(NamedTuple):
+    loss: float  # Σ w·loss
+    gradient: np.ndarray  # (scores in a row, n + 1)
+    worst_loss: float  # of any one row
+    curvatures: np.ndarray | None  # w·∂²loss/∂z² of each row, where a row has one score
+
+
+class Block(NamedTuple):
+    rows: slice
+    X: Any
+    y_and_w: np.ndarray  # a row for each target and one of weights
+
+    def scores(self, theta: np.ndarray) -> np.ndarray:
+        z = theta[:, 1:] @ self.X.T
+        z += theta[:, :1]
+        return z
+
+    def chained(self, slopes: np.ndarray) -> np.ndarray:
+        """From a derivative by each row's scores to the derivative by θ."""
+        by_theta = np.empty((len(slopes), self.X.shape[1] + 1))
+        by_theta[:, 0], by_theta[:, 1:] = slopes.sum(axis=1), slopes @ self.X
+        return by_theta
+
+
+class LinearCost:
+    """θ is always (K, n + 1) here, with K = 1 where the model has one score a row."""
+
+    def __init__(self, rows: Rows, terms: RowTerms) -> None:
+        X = rows.X if arrays.is_sparse(rows.X) else np.asarray(rows.X, np.float64)
+        self.rows, self.terms, self.K, self.m, self.entries = Rows(X, *rows[1:]), terms, terms.K, len(rows.y), X.size
+        self.y_and_w = np.empty((rows.y[0].size + 1, self.m))
+        self.y_and_w[:-1], self.y_and_w[-1] = rows.y.reshape(self.m, -1).T, rows.w
+        self._recent: dict[tuple, Sums] = {}
+
+    @classmethod
+    def of(cls, model: Model, rows: Rows, outputs: tuple[int, ...]) -> "LinearCost":
+        return cls(rows, RowTerms(model, outputs, rows.y.shape[1:]))
+
+    @cached_property
+    def shares(self) -> list[list[Block]]:
+        """The blocks that each thread takes."""
+        fitting = MOST_ENTRIES * self.m // max(self.entries, 1)
+        return self.in_shares(min(max(fitting // SHORT, 1) * SHORT, self.terms.longest), self.K)
+
+    def in_shares(self, length: int, scores: int) -> list[list[Block]]:
+        count, X = ceil(self.m / length), self.rows.X
+        is_threaded = self.entries + 16 * self.m * scores >= THREADED_ENTRIES
+        count = min(count + count % 2 * is_threaded, self.m)
+        blocks = [
+            Block(some, X[some] if count > 1 else X, self.y_and_w[:, some]) for some in equal_parts(self.m, count)
+        ]
+        return [
+            blocks[share] for share in equal_parts(count, min(count, 16 if count > 32 else 2) if is_threaded else 1)
+        ]
+
+    def sums(self, theta: np.ndarray) -> Sums:
+        """The runs of a sweep share their start, and one may begin where another ended, so those two are kept."""
+        key = theta.tobytes(), *self.terms.hyper.values()
+        if key not in self._recent:
+            self._recent[key] = self._sums(theta)
+            if len(self._recent) > 2:
+                del self._recent[list(self._recent)[1]]
+        return self._recent[key]
+
+    def _sums(self, theta: np.ndarray) -> Sums:
+        curvatures = np.empty(self.m) if self.K == 1 else None
+
+        def of_share(blocks: list[Block]) -> tuple[float, Any, float]:
+            loss, gradient, worst = 0.0, 0.0, -np.inf
+            for block in blocks:
+                terms = self.terms.first(block.scores(theta), block.y_and_w)
+                loss, worst = loss + terms.losses[0] @ block.y_and_w[-1], max(worst, terms.losses.max())
+                gradient = gradient + block.chained(terms.slopes)
+                if curvatures is not None:
+                    curvatures[block.rows] = terms.curvatures[0]
+            return loss, gradient, worst
+
+        losses, gradients, worst = zip(*self.each_share(of_share), strict=True)
+        return Sums(sum(losses), reduce(np.add, gradients), max(worst), curvatures)
+
+    def losses(self, thetas: np.ndarray) -> np.ndarray:
+        """Σ w·loss at each of several θ."""
+        size = RUNS if self.K == 1 else 1
+        groups = [thetas[first : first + size].reshape(-1, thetas.shape[-1]) for first in range(0, len(thetas), size)]
+
+        def of_block(block: Block) -> np.ndarray:
+            found = (self.terms.first(block.scores(theta), block.y_and_w).losses for theta in groups)
+            return np.concatenate([losses @ block.y_and_w[-1] for losses in found])
+
+        return self.summed(of_block)
+
+    def bends(self, theta: np.ndarray, block: Block, along: np.ndarray) -> np.ndarray:
+        """w·(∂²loss/∂z²)·along for each row of a block. `along` is (K, 1), or has a column for each row or more."""
+        return self.terms.bends(block.scores(theta), block.y_and_w, along[:, : block.X.shape[0]])
+
+    def hessian_times(self, theta: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return self.summed(lambda block: block.chained(self.bends(theta, block, block.scores(direction))))
+
+    def summed(self, of_block: Callable[[Block], Any]) -> np.ndarray:
+        return reduce(np.add, self.each_share(lambda blocks: reduce(np.add, map(of_block, blocks))))
+
+    def each_share(self, work: Callable[[list[Block]], T], shares: list[list[Block]] | None = None) -> list[T]:
+        def in_thread(blocks: list[Block]) -> T:
+            with jax.enable_x64(True), np.errstate(all="ignore"):
+                return work(blocks)
+
+        return in_parallel(in_thread, shares or self.shares)
+
+    def sample(self, chosen: np.ndarray) -> "LinearCost":
+        """Of some rows, with their weights as they are."""
+        X, y, w = self.rows
+        if arrays.is_sparse(X):
+            some = X[chosen]
+        else:
+            some, halves = np.empty((len(chosen), X.shape[1])), equal_parts(len(chosen), 2)
+            in_parallel(lambda half: np.copyto(some[half], X[chosen[half]]), halves, 8 * some.size)
+        return LinearCost(Rows(some, y[chosen], w[chosen]), self.terms)
