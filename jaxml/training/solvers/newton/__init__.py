@@ -18,7 +18,7 @@ from jaxml.training.solvers.newton.curvature import Form, affordable, step_secon
 from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.solvers.newton.minimizer import Minimizer
 from jaxml.training.solvers.newton.path import FEWEST_RUNS, MOST_PASSES, Path
-from jaxml.training.solvers.newton.plain import Plain
+from jaxml.training.solvers.newton.plain import MOST_ENTRIES, Plain
 
 News = tuple[int, Point | End]
 
@@ -32,7 +32,7 @@ class Newton(DirectSolver):
     def solve(self, data: TrainingData, grid: Grid) -> Generator[News]:
         runs = _Runs(data, grid)
         left = np.argsort(-runs.values["l2"], kind="stable").tolist()
-        if runs.minimizer.is_cheap and not data.is_sparse:
+        if runs.minimizer.is_cheap and not data.is_sparse and runs.cost.entries <= MOST_ENTRIES:
             left = yield from runs.plainly(left)
         elif len(left) >= FEWEST_RUNS:
             left = yield from runs.together(left)

@@ -36,6 +36,7 @@ from jaxml.training.solvers.newton.stopping import GOAL, PROVEN, goal_for, is_pr
 
 CHEAP_SECONDS = 1e-3  # where a Hessian takes no longer, each run starts afresh and ends on a fresh one
 CREDIT = 12  # Hessians may take as long as the steps have, and this many more
+FALL = 0.25  # once the cost has fallen to this share, the classes' centres are found again
 ROUGH_ORDER = 64  # a Hessian of this many rows or more is first tried in float32
 
 
@@ -84,7 +85,9 @@ class Minimizer:
         pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=MEMORY)
         may_separate = LOG_LOSS in self.data.model.structure and self.objective.l2 == 0
         inverse, is_fresh, taken, is_stalled, is_proving = None, False, 0, False, False
-        credit, last_gap, per_step = CREDIT * step_seconds(self.cost), np.inf, step_seconds(self.cost)
+        per_step, gaps = step_seconds(self.cost), deque[float](maxlen=5)
+        credit = CREDIT * per_step
+        cost_then = here.cost  # when the Hessian was last found
         with suppress(IllConditionedError):
             inverse = self.curvature and self._inverse(strict=False)
         recipe = None if inverse else affordable(self.cost, 1.5 * per_step)
@@ -95,14 +98,15 @@ class Minimizer:
             if recipe:
                 here, inverse = self._refresh(here, recipe.form, recipe.rows)
                 is_fresh, credit, recipe = True, credit - recipe.seconds, None
+                cost_then = here.cost if taken else np.inf  # the first step moves the centres most
                 pairs.clear()
+                gaps.clear()
             assert inverse and self.curvature
             self.last, step = here.theta, corrected(inverse, pairs, here.gradient)
             gap, (size, goal) = np.vdot(step, here.gradient) / 2, goal_for(here.cost, first_cost, tolerance)
             if gap > goal and not is_fresh:
-                steps_left = log(gap / goal) / log(last_gap / gap) if 0 < goal < gap < 0.99 * last_gap else np.inf
-                saved = min((steps_left - 3) * per_step, credit)
-                if recipe := self._for_proof() if is_proving else self._better(saved):
+                saved = min((_steps_left(gaps, gap, goal) - 3) * per_step, credit)
+                if recipe := self._for_proof() if is_proving else self._better(saved, here.cost < FALL * cost_then):
                     continue
             if gap <= goal and self.is_cheap and not (is_fresh or tolerance):  # so the last step doubles the digits
                 recipe = Recipe(Form.WHOLE, self.cost.m)
@@ -124,7 +128,8 @@ class Minimizer:
             moved, bent = there.theta - here.theta, there.gradient - here.gradient
             if (overlap := np.vdot(moved, bent)) > 0:
                 pairs.append((moved, bent, overlap))
-            here, taken, is_fresh, last_gap, credit = there, taken + 1, False, gap, credit + per_step
+            gaps.append(gap)
+            here, taken, is_fresh, credit = there, taken + 1, False, credit + per_step
             yield self.objective.point(here)
 
         if may_separate and gap <= max(goal, PROVEN * size) and self.objective.falls_for_ever(here, -step):
@@ -135,15 +140,16 @@ class Minimizer:
             yield self.objective.point(here)
         yield self._end(here, is_shown, taken == steps, steps)
 
-    def _better(self, seconds: float) -> Recipe | None:
+    def _better(self, seconds: float, is_due: bool) -> Recipe | None:
         """The Hessian to go on with, if one worth having takes no longer than the steps that it would save.
 
-        A rough form is not found twice, since the corrections soon do as much for it.
+        The corrections soon do as much for a rough form as finding it again, except where its classes' centres move.
         """
         old, new = self.curvature, affordable(self.cost, seconds)
         assert old is not None
         is_fresher = new.form is Form.WHOLE and new.rows >= old.share * self.cost.m - 1
-        return new if new.form > old.form or is_fresher else None
+        has_moved = is_due and self.cost.K > 1 and seconds > 3 * step_seconds(self.cost) and new.form == old.form
+        return new if new.form > old.form or is_fresher or has_moved else None
 
     def _for_proof(self) -> Recipe:
         m, has_all = self.cost.m, self.curvature and self.curvature.share == 1
@@ -217,3 +223,10 @@ def separable_along(direction: np.ndarray, data: TrainingData) -> Separable:
     by_column = (np.abs(np.atleast_2d(direction)[:, 1:]) * data.summary.deviation[: data.features]).max(axis=0)
     names, strong = data.names, np.count_nonzero(by_column > 0.1 * by_column.max(initial=0))
     return Separable(tuple(names[column] for column in np.argsort(-by_column)[:strong]))
+
+
+def _steps_left(gaps: deque[float], gap: float, goal: float) -> float:
+    """At the pace of the last few steps. Nothing is known before the first."""
+    if not gaps:
+        return 0
+    return len(gaps) * log(gap / goal) / log(gaps[0] / gap) if 0 < goal < gap < 0.99 * gaps[0] else np.inf

@@ -11,6 +11,7 @@ from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.solvers.newton.stopping import GOAL, goal_for
 
 MOST_STEPS = 20
+MOST_ENTRIES = 2**17  # of X, so that it stays in a core's cache
 
 
 class Plain:
