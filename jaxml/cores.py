@@ -3,12 +3,13 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from math import ceil
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,8 +19,6 @@ R = TypeVar("R")
 CACHED_NUMBERS = 2**16  # a block of this many numbers stays in a core's cache
 WORTH_THREADS = 2_000_000  # a job on fewer numbers is done before other threads have woken
 
-_this_thread = threading.local()
-
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -28,18 +27,37 @@ def core_count() -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child cannot use its parent's threads."""
-    return ThreadPoolExecutor(max(core_count(), 2), "jaxml", lambda: setattr(_this_thread, "in_pool", True))
+    return ThreadPoolExecutor(max(core_count() - 1, 1), "jaxml")
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T], numbers: float = np.inf) -> list[R]:
     """[function(item) for item in items], on several threads unless the whole job has only a few `numbers`.
 
-    A call from one of the pool's own threads stays on that thread, since waiting for the pool there might never end.
+    The calling thread takes items too, and waits only for those that others have begun. So it loses no time to a
+    thread that is slow to wake, and a call from one of the pool's own threads cannot wait for itself.
     """
-    items = list(items)
-    if len(items) == 1 or numbers < WORTH_THREADS or hasattr(_this_thread, "in_pool"):
-        return [function(item) for item in items]
-    return list(_pool(os.getpid()).map(function, items))
+    waiting = deque(enumerate(items))
+    if len(waiting) == 1 or numbers < WORTH_THREADS:
+        return [function(item) for _, item in waiting]
+    found: list[Any] = [None] * len(waiting)
+
+    def work() -> None:
+        try:
+            while waiting:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:  # another thread took the last
+                    break
+                found[index] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, no more are begun
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(max(core_count(), 2), len(waiting)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return found
 
 
 def equal_parts(length: int, count: int) -> list[slice]:

@@ -6,19 +6,20 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from jaxml.cores import single_threaded_blas
+from jaxml.cores import equal_parts, single_threaded_blas
 from jaxml.models.structure import CONVEX, LINEAR, RIDGE, SMOOTH
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
-from jaxml.training.solvers.newton.curvature import Form, affordable, step_seconds
+from jaxml.training.solvers.newton import path
 from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.solvers.newton.minimizer import Minimizer
-from jaxml.training.solvers.newton.path import FEWEST_RUNS, MOST_PASSES, Path
 from jaxml.training.solvers.newton.plain import MOST_ENTRIES, Plain
+from jaxml.training.solvers.newton.row_terms import RUNS
 
 News = tuple[int, Point | End]
 
@@ -34,7 +35,7 @@ class Newton(DirectSolver):
         left = np.argsort(-runs.values["l2"], kind="stable").tolist()
         if runs.minimizer.is_cheap and not data.is_sparse and runs.cost.entries <= MOST_ENTRIES:
             left = yield from runs.plainly(left)
-        elif len(left) >= FEWEST_RUNS:
+        else:
             left = yield from runs.together(left)
         for run in left:
             yield from runs.carefully(run)
@@ -64,39 +65,28 @@ class _Runs:
         return left
 
     def together(self, runs: list[int]) -> Generator[News, None, list[int]]:
-        """The middle λ goes first, and the others start from its optimum."""
-        cost, l2, shared = self.cost, self.values["l2"], [run for run in runs if self.values["l2"][run] > 0]
-        recipe = affordable(cost, 2 * len(shared) * step_seconds(cost))
-        differ = any(len(axis) > 1 for name, axis in self.grid.axes.items() if name != "l2")
-        if (
-            cost.K > 1
-            or differ
-            or len(shared) < FEWEST_RUNS
-            or recipe.form is not Form.WHOLE
-            or self.grid.steps <= MOST_PASSES
-        ):
+        cost, l2, grid, left = self.cost, self.values["l2"], self.grid, dict.fromkeys(runs)
+        penalized = [run for run in runs if l2[run] > 0]
+        differ_only_in_l2 = len(grid) == len(grid.axes["l2"])
+        rows = path.rows_for_hessian(cost, len(penalized)) if differ_only_in_l2 else 0
+        if not rows or grid.steps <= 2 * path.MOST_PASSES or self._start(runs[0]).any():
             return runs
-        middle = shared.pop(len(shared) // 2)
-        yield from (news := list(self.carefully(middle)))
-        first, end, left = news[0][1], news[-1][1], [run for run in runs if run != middle]
-        assert isinstance(first, Point)
-        if end != End(True) or self.minimizer.cost is not cost or self.minimizer.last is None or first.params.any():
-            return left
-        with single_threaded_blas(), np.errstate(all="ignore"):
-            path = Path(cost, self.minimizer.last, recipe.rows)
-            ways = list(path.ways(l2[shared], first.cost * self.data.weight, self.grid.tolerance))
-            points = self._points(
-                np.array([theta for way, _ in ways for theta in way.thetas]),
-                [cost for way, _ in ways for cost in way.costs],
-            )
-        for run, (way, has_ended) in zip(shared, ways, strict=True):
-            if way.costs:
-                yield from ((run, point) for point in [first, *(next(points) for _ in way.costs)])
-                self.begun[run] = way.thetas[-1], len(way.costs)
-                if has_ended:
+        self.minimizer.objective.use(self._hyper(runs[0]))
+        for some in equal_parts(len(penalized), ceil(len(penalized) / RUNS)):
+            with single_threaded_blas(), np.errstate(all="ignore"):
+                ways = path.ways(cost, l2[penalized[some]], rows, grid.tolerance)
+                thetas = np.concatenate([way.thetas for way in ways])
+                points = self._points(thetas, [each for way in ways for each in way.costs])
+            for run, way in zip(penalized[some], ways, strict=True):
+                if way.has_ended or len(way.costs) > 1:
+                    yield from ((run, next(points)) for _ in way.costs)
+                    self.begun[run] = way.thetas[-1], len(way.costs) - 1
+                else:
+                    next(points)
+                if way.has_ended:
                     yield run, End(True)
-                    left.remove(run)
-        return left
+                    del left[run]
+        return list(left)
 
     def carefully(self, run: int) -> Iterator[News]:
         """Runs go from the largest λ down. Where steps are dear, the first step of each is to the last one's end."""

@@ -23,7 +23,7 @@ MEMORY = 20  # the steps that correct a Hessian
 ROUGH_CONDITION = 1e4  # up to this, a Hessian from products in float32 is right to about a percent
 
 # Rough seconds on two cores. They only weigh a Hessian against some more steps.
-PER_CALL, PER_ENTRY, PER_SCORE, PER_FLOP = 1e-4, 5e-10, 4e-9, 2e-11
+PER_CALL, PER_ENTRY, PER_SCORE, PER_FLOP, PER_EIGEN_FLOP = 1e-4, 5e-10, 4e-9, 2e-11, 2.4e-10
 
 
 class Form(IntEnum):
@@ -53,7 +53,7 @@ def affordable(cost: LinearCost, seconds: float) -> Recipe:
     n, K = cost.rows.X.shape[1] + 1, cost.K
     for form in (Form.WHOLE, Form.SHARED) if K > 1 else (Form.WHOLE,):
         size, products, passes = (K * n, K * (K + 1), K + 1) if form is Form.WHOLE and K > 1 else (n, 1, 1)
-        fixed = passes * PER_CALL + size**3 * PER_FLOP * (0.5 if form is Form.WHOLE else 12)
+        fixed = passes * PER_CALL + size**3 * (PER_FLOP / 2 if form is Form.WHOLE else PER_EIGEN_FLOP)
         per_row = products * (n * n * PER_FLOP / 4 + 2 * n * PER_ENTRY) + passes * K * PER_SCORE
         rows = min(int((seconds - fixed) / per_row), cost.m, (500 if K == 1 else 100) * size + 2000)
         if size <= MAX_ORDER and rows >= min(cost.m, 10 * size + 500):
@@ -134,7 +134,7 @@ class Curvature(NamedTuple):
         """
         n = self.centre.shape[1]
         added = np.append(0, penalty.diagonal() if np.ndim(penalty) else np.full(n, penalty))
-        if strict and self._is_far_from_zero(added):
+        if strict and self.is_far_from_zero(added[1:]):
             raise IllConditionedError
         if self.form is Form.WHOLE:
             solve = self._whole(penalty, added, shifts, strict)
@@ -150,10 +150,11 @@ class Curvature(NamedTuple):
 
         return step_for
 
-    def _is_far_from_zero(self, added: np.ndarray) -> bool:
+    def is_far_from_zero(self, penalty: Any) -> bool:
         """Whether some column varies so little beside its size that the scores lose their digits."""
-        diagonal = self.matrix if self.form is Form.DIAGONAL else self.matrix.diagonal().reshape(-1, len(added))
-        return bool(((diagonal.sum(axis=0) + added)[1:] <= FAR_FROM_ZERO * (self.of_intercepts @ self.centre**2)).any())
+        diagonal = self.matrix if self.form is Form.DIAGONAL else self.matrix.diagonal()
+        spread = diagonal.reshape(-1, self.centre.shape[1] + 1)[:, 1:].sum(axis=0) + penalty
+        return bool((spread <= FAR_FROM_ZERO * (self.of_intercepts @ self.centre**2)).any())
 
     def _whole(self, penalty: Any, added: np.ndarray, shifts: bool, strict: bool) -> Callable:
         K = len(self.of_intercepts)

@@ -65,18 +65,22 @@ class LinearCost:
     def shares(self) -> list[list[Block]]:
         """The blocks that each thread takes."""
         fitting = MOST_ENTRIES * self.m // max(self.entries, 1)
-        return self.in_shares(min(max(fitting // SHORT, 1) * SHORT, self.terms.longest), self.K)
+        return self._in_shares(min(max(fitting // SHORT, 1) * SHORT, self.terms.longest), self.K)
 
-    def in_shares(self, length: int, scores: int) -> list[list[Block]]:
+    @cached_property
+    def shares_for_runs(self) -> list[list[Block]]:
+        """The same where several runs are evaluated together."""
+        return self._in_shares(SHORT, RUNS // 4)
+
+    def _in_shares(self, length: int, scores: int) -> list[list[Block]]:
         count, X = ceil(self.m / length), self.rows.X
-        is_threaded = self.entries + 16 * self.m * scores >= THREADED_ENTRIES
+        is_threaded = self.entries + 16 * self.m * scores >= THREADED_ENTRIES / min(scores, 4)
         count = min(count + count % 2 * is_threaded, self.m)
         blocks = [
-            Block(some, X[some] if count > 1 else X, self.y_and_w[:, some]) for some in equal_parts(self.m, count)
+            Block(rows, X[rows] if count > 1 else X, self.y_and_w[:, rows]) for rows in equal_parts(self.m, count)
         ]
-        return [
-            blocks[share] for share in equal_parts(count, min(count, 16 if count > 32 else 2) if is_threaded else 1)
-        ]
+        shares = min(count, 16 if count > 32 else 2) if is_threaded else 1
+        return [blocks[share] for share in equal_parts(count, shares)]
 
     def sums(self, theta: np.ndarray) -> Sums:
         """The runs of a sweep share their start, and one may begin where another ended, so those two are kept."""
@@ -104,15 +108,17 @@ class LinearCost:
         return Sums(sum(losses), reduce(np.add, gradients), max(worst), curvatures)
 
     def losses(self, thetas: np.ndarray) -> np.ndarray:
-        """Σ w·loss at each of several θ."""
-        size = RUNS if self.K == 1 else 1
-        groups = [thetas[first : first + size].reshape(-1, thetas.shape[-1]) for first in range(0, len(thetas), size)]
+        """Σ w·loss at each of several θ, some of which may be the same."""
+        size, distinct = RUNS if self.K == 1 else 1, {theta.tobytes(): theta for theta in thetas}
+        each = list(distinct.values())
+        groups = [np.concatenate(each[first : first + size]) for first in range(0, len(each), size)]
 
         def of_block(block: Block) -> np.ndarray:
             found = (self.terms.first(block.scores(theta), block.y_and_w).losses for theta in groups)
             return np.concatenate([losses @ block.y_and_w[-1] for losses in found])
 
-        return self.summed(of_block)
+        found = dict(zip(distinct, self.summed(of_block, min(size, len(each))).tolist(), strict=True))
+        return np.array([found[theta.tobytes()] for theta in thetas])
 
     def bends(self, theta: np.ndarray, block: Block, along: np.ndarray) -> np.ndarray:
         """w·(∂²loss/∂z²)·along for each row of a block. `along` is (K, 1), or has a column for each row or more."""
@@ -121,15 +127,15 @@ class LinearCost:
     def hessian_times(self, theta: np.ndarray, direction: np.ndarray) -> np.ndarray:
         return self.summed(lambda block: block.chained(self.bends(theta, block, block.scores(direction))))
 
-    def summed(self, of_block: Callable[[Block], Any]) -> np.ndarray:
-        return reduce(np.add, self.each_share(lambda blocks: reduce(np.add, map(of_block, blocks))))
+    def summed(self, of_block: Callable[[Block], Any], runs: int = 1, add: Callable = np.add) -> np.ndarray:
+        return reduce(add, self.each_share(lambda blocks: reduce(add, map(of_block, blocks)), runs))
 
-    def each_share(self, work: Callable[[list[Block]], T], shares: list[list[Block]] | None = None) -> list[T]:
+    def each_share(self, work: Callable[[list[Block]], T], runs: int = 1) -> list[T]:
         def in_thread(blocks: list[Block]) -> T:
             with jax.enable_x64(True), np.errstate(all="ignore"):
                 return work(blocks)
 
-        return in_parallel(in_thread, shares or self.shares)
+        return in_parallel(in_thread, self.shares if runs == 1 else self.shares_for_runs)
 
     def sample(self, chosen: np.ndarray) -> "LinearCost":
         """Of some rows, with their weights as they are."""

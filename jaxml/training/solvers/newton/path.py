@@ -1,105 +1,142 @@
 """Many values of λ at once, for a model with one score a row.
 
-A pass over X waits on memory, so it takes little longer for thirty runs than for five. All start from the optimum of
-one λ, and share its Hessian: one eigendecomposition inverts it for every λ. BFGS corrects it for each run.
+A pass over X waits on memory, so thirty runs take a few times as long as one. They also share the Hessian of the one
+in the middle: its eigenvectors invert it for every λ, and BFGS corrects it for each run.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxml.training.solvers.newton.curvature import MEMORY, Curvature, Form, corrected
+from jaxml import arrays
+from jaxml.training.solvers.newton.curvature import (
+    MEMORY,
+    PER_EIGEN_FLOP,
+    ROUGH_CONDITION,
+    Curvature,
+    Form,
+    IllConditionedError,
+    affordable,
+    corrected,
+    step_seconds,
+)
 from jaxml.training.solvers.newton.linear_cost import Block, LinearCost
-from jaxml.training.solvers.newton.row_terms import RUNS, SHORT
+from jaxml.training.solvers.newton.row_terms import RUNS
 from jaxml.training.solvers.newton.stopping import GOAL, goal_for, is_proven
 
 FEWEST_RUNS = 4
-MOST_PASSES = 40
+MOST_PASSES = 60
+LED_PASSES = 3  # at first every run tries the middle one's step, which is a pass for one θ
+PASSES_PER_HESSIAN = 12  # it is found again sooner if the rows' curvatures have halved or doubled
 MOST_CONDITION = 1e12  # the eigenvalues of a matrix that is not scaled keep few digits past this
 
 
 class Way(NamedTuple):
-    thetas: list[np.ndarray]
+    """A run's points, from θ = 0 on."""
+
+    thetas: np.ndarray
     costs: list[float]  # m·J
+    has_ended: bool  # at its optimum
 
 
-class Path:
-    def __init__(self, cost: LinearCost, anchor: np.ndarray, rows: int) -> None:
-        """The Hessian is taken at θ = `anchor`, from so many rows."""
-        self.cost, self.anchor, self.sums = cost, anchor, cost.sums(anchor)
-        self.curvature = Curvature.at(cost, anchor, self.sums.curvatures, Form.WHOLE, rows, rough=False)
-        values, self.vectors = np.linalg.eigh(self.curvature.matrix[1:, 1:])
-        self.values, self.shares = values.clip(0), cost.in_shares(SHORT, RUNS)
-        self.of_rows = np.zeros(cost.m)  # the curvatures that it is made of
+class Places(NamedTuple):
+    """Each has a row for each run."""
+
+    theta: np.ndarray
+    cost: np.ndarray
+    gradient: np.ndarray
+    mean_share: np.ndarray  # the rows' curvatures there, as a share of those in the Hessian
+    least_share: np.ndarray
+
+
+class SharedHessian:
+    def __init__(self, cost: LinearCost, theta: np.ndarray, rows: int, l2: np.ndarray) -> None:
+        """At one θ, from so many rows. It is first tried in float32."""
+        for rough, most_condition in ((True, ROUGH_CONDITION), (False, MOST_CONDITION)):
+            self.curvature = Curvature.at(cost, theta, cost.sums(theta).curvatures, Form.WHOLE, rows, rough)
+            if np.isfinite(self.curvature.matrix).all() and not self.curvature.is_far_from_zero(l2.min()):
+                self.values, self.vectors = np.linalg.eigh(self.curvature.matrix[1:, 1:])
+                if (self.values[0] + l2.min()) * most_condition > self.values[-1]:
+                    break
+        else:
+            raise IllConditionedError
+        self.l2, self.of_rows = l2, np.zeros(cost.m)  # the curvatures that it is made of
         self.of_rows[self.curvature.rows] = self.curvature.of_rows / self.curvature.share
 
-    def ways(self, l2: np.ndarray, first_cost: float, tolerance: float | None) -> Iterator[tuple[Way, bool]]:
-        """For each λ, the points that lowered its cost, and whether the last is proven to be its optimum."""
-        for first in range(0, len(l2), RUNS):
-            yield from self._descend(l2[first : first + RUNS, None], first_cost, tolerance)
-
-    def _descend(self, l2: np.ndarray, first_cost: float, tolerance: float | None) -> Iterator[tuple[Way, bool]]:
-        ways, pairs = [Way([], []) for _ in l2], deque[tuple](maxlen=MEMORY)
-        theta, has_ended = np.repeat(self.anchor, len(l2), axis=0), np.zeros(len(l2), bool)
-        cost, gradient = _penalized(theta, l2, self.sums.loss, self.sums.gradient)
-        mean_share, least_share = np.ones((2, len(l2), 1))
-        going = ((self.values[0] + l2) * MOST_CONDITION > self.values[-1])[:, 0]
-
-        def note(runs: np.ndarray, theta: np.ndarray, cost: np.ndarray) -> None:
-            for run in np.flatnonzero(runs & (cost < first_cost)).tolist():
-                ways[run].thetas.append(theta[run, None])
-                ways[run].costs.append(cost[run])
-
-        for _ in range(MOST_PASSES):
-            step = corrected(partial(self._inverse, mean_share, l2), pairs, gradient, _dots)
-            gap, (size, goal) = _dots(step, gradient)[:, 0] / 2, goal_for(cost, first_cost, tolerance)
-            bound = _dots(gradient, self._inverse(least_share, l2, gradient, mean_share))[:, 0] / 2
-            ending = going & (gap <= goal) & is_proven(bound, size, tolerance)
-            is_exact = ending & (gap > 0) & (gap <= GOAL * size)  # as the last step is, this near the optimum
-            note(ending & ~is_exact & (not pairs), theta, cost)
-            note(is_exact, theta - step, cost - gap)
-            has_ended, going = has_ended | ending, going & ~ending
-            if not going.any():
-                break
-            there, found = theta - step, np.zeros((len(l2), theta.shape[1] + 3))
-            found[going] = self._pass(there[going])
-            there_cost, there_gradient = _penalized(there, l2, found[:, 0], found[:, 3:])
-            going &= there_cost < cost
-            pairs.append((-step, there_gradient - gradient, _dots(step, gradient - there_gradient)))
-            theta, cost, gradient, mean_share, least_share = there, there_cost, there_gradient, *found.T[1:3, :, None]
-            note(going, theta, cost)
-        return zip(ways, has_ended.tolist(), strict=True)
-
-    def _inverse(
-        self, share: np.ndarray, l2: np.ndarray, gradient: np.ndarray, of_intercept: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Each run's Newton step, if its Hessian were a `share` of the anchor's."""
+    def inverse(self, of_intercept: np.ndarray, of_weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """Each run's Newton step, if its own Hessian had these shares of this one."""
         step = self.curvature.centred(gradient)
-        step[:, 1:] = (step[:, 1:] @ self.vectors / (share * self.values + l2)) @ self.vectors.T
-        step[:, :1] /= (share if of_intercept is None else of_intercept) * self.curvature.of_intercepts
+        step[:, :1] /= of_intercept * self.curvature.of_intercepts
+        step[:, 1:] = step[:, 1:] @ self.vectors / (of_weights * self.values + self.l2) @ self.vectors.T
         return self.curvature.uncentred(step)
 
-    def _pass(self, theta: np.ndarray) -> np.ndarray:
-        """A row for each run: its loss; the mean and the least share of the anchor's curvatures; and its gradient."""
 
-        def of_block(block: Block) -> np.ndarray:
-            losses, slopes, curvatures = self.cost.terms.first(block.scores(theta), block.y_and_w)
-            least = np.fmin.reduce(curvatures / self.of_rows[block.rows], axis=1, initial=np.inf)
-            return np.column_stack([losses @ block.y_and_w[-1], curvatures.sum(axis=1), least, block.chained(slopes)])
-
-        found = np.concatenate(self.cost.each_share(lambda blocks: np.array(list(map(of_block, blocks))), self.shares))
-        total = found.sum(axis=0)
-        total[:, 1], total[:, 2] = total[:, 1] / self.curvature.of_intercepts, found[..., 2].min(axis=0)
-        return total
+def rows_for_hessian(cost: LinearCost, runs: int) -> int:
+    """0 if so many runs would be quicker one after another."""
+    seconds, n = min(runs, RUNS) * step_seconds(cost), cost.rows.X.shape[1]
+    if cost.K > 1 or runs < FEWEST_RUNS or arrays.is_sparse(cost.rows.X) or PER_EIGEN_FLOP * n**3 > 8 * seconds:
+        return 0
+    form, rows, _ = affordable(cost, 2 * seconds)
+    return rows if form is Form.WHOLE else 0
 
 
-def _penalized(theta: np.ndarray, l2: np.ndarray, loss: np.ndarray | float, gradient: np.ndarray) -> tuple:
-    pull = l2 * theta
+def ways(cost: LinearCost, l2: np.ndarray, rows: int, tolerance: float | None) -> list[Way]:
+    """For up to `RUNS` values of λ, in order, with Hessians from so many rows. A run in trouble is left where it is."""
+    l2, ones, zeros = l2[:, None], np.ones((len(l2), 1)), np.zeros((len(l2), cost.rows.X.shape[1] + 1))
+    start, pairs, age = cost.sums(zeros[:1]), deque[tuple](maxlen=MEMORY), PASSES_PER_HESSIAN
+    here = Places(zeros, start.loss * ones, start.gradient * ones, ones, ones)
+    visits, going, has_ended = [(ones > 0, here.theta, here.cost)], ones > 0, ones < 0
+    with suppress(IllConditionedError):
+        while len(visits) < MOST_PASSES and going.any():
+            middle = np.flatnonzero(going)[going.sum() // 2]
+            if age == PASSES_PER_HESSIAN or not 0.5 < here.mean_share[middle] < 2:
+                hessian, age = SharedHessian(cost, here.theta[middle, None], rows, l2), 0
+                here = here._replace(mean_share=ones, least_share=0 * ones)
+                pairs.clear()
+            step = corrected(partial(hessian.inverse, here.mean_share, here.mean_share), pairs, here.gradient, _dots)
+            gap, (size, goal) = _dots(step, here.gradient) / 2, goal_for(here.cost, start.loss, tolerance)
+            if (ending := going & (gap <= goal)).any():
+                bound = _dots(here.gradient, hessian.inverse(here.mean_share, here.least_share, here.gradient)) / 2
+                ending &= is_proven(bound, size, tolerance)
+            if (is_exact := ending & (gap > 0) & (gap <= GOAL * size)).any():  # as a step is, this near the optimum
+                visits.append((is_exact, here.theta - step, here.cost - gap))
+            has_ended, going = has_ended | ending, going & ~ending & (gap > 1e-15 * size)
+            if going.any():
+                led = len(visits) <= LED_PASSES and going[middle, 0]
+                there = _places(cost, hessian, (here.theta - step)[[middle] if led else going[:, 0]], going[:, 0])
+                moved, bent = there.theta - here.theta, there.gradient - here.gradient
+                pairs.append((moved, bent, _dots(moved, bent)))  # a step that went too far still corrects the next
+                fell = going & (there.cost < here.cost)
+                here, age = Places(*(np.where(fell, new, old) for new, old in zip(there, here, strict=True))), age + 1
+                visits.append((fell, here.theta, here.cost))
+    took, thetas, costs = (np.stack(each, axis=1) for each in zip(*visits, strict=True))
+    return [
+        Way(thetas[run, some, None], costs[run, some, 0].tolist(), bool(has_ended[run, 0]))
+        for run, some in enumerate(took[..., 0])
+    ]
+
+
+def _places(cost: LinearCost, hessian: SharedHessian, some: np.ndarray, wanted: np.ndarray) -> Places:
+    """One pass over X, at a θ for each of the wanted runs or at one for them all. The other runs get NaN."""
+
+    def of_block(block: Block) -> np.ndarray:
+        losses, slopes, curvatures = cost.terms.first(block.scores(some), block.y_and_w)
+        least = np.fmin.reduce(curvatures / hessian.of_rows[block.rows], axis=1, initial=np.inf)
+        return np.column_stack([least, curvatures.sum(axis=1), losses @ block.y_and_w[-1], block.chained(slopes)])
+
+    def joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.minimum(a[:, 0], b[:, 0]), a[:, 1:] + b[:, 1:]])
+
+    found = np.full((len(wanted), 2 * some.shape[1] + 3), np.nan)
+    found[wanted] = np.column_stack([cost.summed(of_block, len(some), joined), some])
+    least, curvature, loss, gradient, theta = np.split(found, [1, 2, 3, some.shape[1] + 3], axis=1)
+    pull = hessian.l2 * theta
     pull[:, 0] = 0
-    return loss + _dots(pull, theta)[:, 0] / 2, gradient + pull
+    mean = curvature / hessian.curvature.of_intercepts
+    return Places(theta, loss + _dots(pull, theta) / 2, gradient + pull, mean, least)
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
