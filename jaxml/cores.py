@@ -60,6 +60,14 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], numbers: float =
     return found
 
 
+def product(a: np.ndarray, b: Any) -> np.ndarray:
+    """a @ b, without holding up other threads.
+
+    `@` keeps the interpreter to itself if the answer has up to 500 numbers. `np.dot` never does, but copies a slice.
+    """
+    return np.dot(a, b) if isinstance(b, np.ndarray) and b.flags.forc else a @ b
+
+
 def equal_parts(length: int, count: int) -> list[slice]:
     return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
 

@@ -15,17 +15,17 @@ class Moments(NamedTuple):
     squares: np.ndarray  # one sum for each column, or the matrix of products of every pair of columns
 
     @classmethod
-    def of(cls, block: np.ndarray, weights: np.ndarray | None, products: bool = False) -> "Moments":
+    def of(cls, block: np.ndarray, weights: np.ndarray | None) -> "Moments":
         """Of a (columns, rows) block, which is overwritten. Measuring from a real row makes a constant exactly 0."""
         origin = block[:, 0].copy()
         block -= origin[:, None]
         each = np.ones(block.shape[1]) if weights is None else weights
         weight = each.sum()
-        offset = (block @ each if products else np.einsum("ij,j", block, each)) / weight  # einsum wakes no threads
+        offset = np.einsum("ij,j", block, each) / weight  # einsum wakes no threads
         block -= offset[:, None]
         if weights is not None:
             block *= np.sqrt(weights)
-        return cls(weight, origin, offset, block @ block.T if products else np.einsum("ij,ij->i", block, block))
+        return cls(weight, origin, offset, np.einsum("ij,ij->i", block, block))
 
     @classmethod
     def merged(cls, parts: Sequence["Moments"]) -> "Moments":

@@ -1,7 +1,9 @@
 """Weighted rows: as compiled code takes them, and as they are held before it runs."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import ceil, prod
+from operator import iadd
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -96,11 +98,31 @@ class HeldRows:
 
         def of_share(blocks: list[slice]) -> Moments:
             with np.errstate(all="ignore"):
-                return Moments.merged([Moments.of(self._table(b).T, self._weights(b), products) for b in blocks])
+                return Moments.merged([Moments.of(self._table(b)[:, 1:].T, self._weights(b)) for b in blocks])
+
+        with np.errstate(all="ignore"):
+            if not products:
+                return Moments.merged(in_parallel(of_share, row_blocks(len(self), self.features)))
+            # Products about a point that is near the mean lose no digit, and spare a pass to find it.
+            sample = self._table(slice(0, len(self), max(len(self) // 64, 1)))[:, 1:]
+            found = self._products(sample[0] + (sample - sample[0]).sum(axis=0) / len(sample))
+            is_far = found.weight * found.offset**2 > 4 * found.squares.diagonal()
+            return self._products(found.mean) if is_far.any() else found
+
+    def _products(self, origin: np.ndarray) -> Moments:
+        def of_block(block: slice) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                table = self._table(block, origin)
+                if (weights := self._weights(block)) is not None:
+                    table *= np.sqrt(weights)[:, None]
+                return np.dot(table.T, table)
 
         m, n = len(self), self.features
-        with np.errstate(all="ignore"), single_threaded_blas(products and m * n > CACHED_NUMBERS):
-            return Moments.merged(in_parallel(of_share, row_blocks(m, n, 4 * n if products else 1)))
+        with single_threaded_blas(m * n > CACHED_NUMBERS):
+            shares = in_parallel(lambda blocks: reduce(iadd, map(of_block, blocks)), row_blocks(m, n, 4 * n))
+        total = reduce(iadd, shares)
+        offset = total[0, 1:] / total[0, 0]
+        return Moments(total[0, 0], origin, offset, total[1:, 1:] - total[0, 0] * (offset * offset[:, None]))
 
     def triangles(self, mean: np.ndarray) -> list[np.ndarray]:
         """For some shares of the rows, R of the QR factorization of √w·[1, [X y] − mean]."""
@@ -108,8 +130,7 @@ class HeldRows:
         def fold_in(blocks: list[slice]) -> np.ndarray:
             R = np.empty((0, len(mean) + 1))
             for block in blocks:
-                table = np.column_stack([np.ones(block.stop - block.start), self._table(block) - mean])
-                R = triangle_of(np.vstack([R, table * np.sqrt(self.w[block])[:, None]]))
+                R = triangle_of(np.vstack([R, self._table(block, mean) * np.sqrt(self.w[block])[:, None]]))
             return R
 
         with single_threaded_blas(len(self) * len(mean) > CACHED_NUMBERS):
@@ -146,11 +167,14 @@ class HeldRows:
         length = ceil(len(self) / shares / block) * block
         return min(share * length, len(self)), length
 
-    def _table(self, block: slice) -> np.ndarray:
-        count, n = block.stop - block.start, self.features
-        table = np.empty((count, n + prod(self.y.shape[1:])))
-        X = self.X[block].toarray() if arrays.is_sparse(self.X) else self.X[block]
-        table[:, :n], table[:, n:] = X.reshape(count, n), self.y[block].reshape(count, -1)
+    def _table(self, block: slice, origin: np.ndarray | None = None) -> np.ndarray:
+        """[1, [X y] − origin] in float64."""
+        X, y, n = self.X[block], self.y[block], self.features
+        X, y = (X.toarray() if arrays.is_sparse(X) else X).reshape(len(y), n), y.reshape(len(y), -1)
+        table = np.empty((len(y), 1 + n + y.shape[1]))
+        table[:, 0], table[:, 1 : n + 1], table[:, n + 1 :] = 1, X, y
+        if origin is not None:
+            table -= np.concatenate([[0], origin])
         return table
 
     def _weights(self, block: slice) -> np.ndarray | None:

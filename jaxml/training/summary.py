@@ -1,5 +1,6 @@
 """What the rows come down to for a linear model: their means and spreads, and a root of their products."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -44,14 +45,23 @@ def root_of(rows: HeldRows, summary: Summary) -> np.ndarray:
     gram, varies = summary.gram, summary.varies
     if gram is not None and varies.any():
         scale = np.sqrt(np.diag(gram)[varies])
-        with single_threaded_blas(len(scale) > 32):
-            values, vectors = np.linalg.eigh(gram[np.ix_(varies, varies)] / np.outer(scale, scale))
-        if values[0] * SAFE_CONDITION >= values[-1]:
-            root = np.zeros((len(values), len(gram)))
-            root[:, varies] = np.sqrt(values)[:, None] * vectors.T * scale
+        with single_threaded_blas(len(scale) > 32), suppress(np.linalg.LinAlgError):
+            scaled = gram[np.ix_(varies, varies)] / np.outer(scale, scale)
+            # This factor exists only if the least eigenvalue is above a share of the greatest.
+            np.linalg.cholesky(scaled - _greatest_eigenvalue(scaled) / SAFE_CONDITION * np.eye(len(scale)))
+            root = np.zeros((len(scale), len(gram)))
+            root[:, varies] = np.linalg.cholesky(scaled).T * scale
             return root
     # Without its first row and column, R of [1 X y] is R of the exactly centred [X y].
     return triangle_of(np.vstack(rows.triangles(summary.mean)))[1:, 1:]
+
+
+def _greatest_eigenvalue(matrix: np.ndarray) -> float:
+    """Roughly, by a few steps of the power method."""
+    vector = matrix[np.einsum("ij,ij->i", matrix, matrix).argmax()]
+    for _ in range(4):
+        vector = matrix @ vector / np.linalg.norm(vector)
+    return float(np.linalg.norm(vector))
 
 
 def compress(summary: Summary, root: np.ndarray, targets: tuple[int, ...]) -> HeldRows:
@@ -60,9 +70,10 @@ def compress(summary: Summary, root: np.ndarray, targets: tuple[int, ...]) -> He
     A squared loss on linear scores depends on nothing else, so the unchanged model has the same cost and gradient.
     """
     k, n = len(root), summary.features
-    corners = np.linalg.qr(np.ones((k + 1, 1)), mode="complete")[0][:, 1:]  # orthonormal columns that sum to zero
-    with single_threaded_blas(k > 32):
-        table = summary.mean + np.sqrt((k + 1) / summary.weight) * corners @ root
+    # The root under a row of zeros, reflected so that each column sums to zero. A reflection keeps their products.
+    mirror = np.append(1 + np.sqrt(k + 1), np.ones(k))
+    reflected = np.pad(root, ((1, 0), (0, 0))) - np.outer(mirror, root.sum(axis=0) * 2 / (mirror @ mirror))
+    table = summary.mean + np.sqrt((k + 1) / summary.weight) * reflected
     return HeldRows(table[:, :n], table[:, n:].reshape(k + 1, *targets), np.full(k + 1, summary.weight / (k + 1)))
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxml import arrays
+from jaxml.cores import product
 from jaxml.training.solvers.cholesky import Cholesky
 from jaxml.training.solvers.newton.linear_cost import Block, LinearCost
 
@@ -84,7 +85,7 @@ class Curvature(NamedTuple):
             cost = cost.sample(rows)
         diagonal = _diagonals(cost, theta) if known is None else np.abs(known[None, rows])
         weights = diagonal.sum(axis=0)
-        totals, sums = diagonal.sum(axis=1), cost.summed(lambda block: diagonal[:, block.rows] @ block.X)
+        totals, sums = diagonal.sum(axis=1), cost.summed(lambda block: product(diagonal[:, block.rows], block.X))
         centre = sums.sum(axis=0) / max(totals.sum(), 1e-300)
         dtype: Any = np.float32 if rough else np.float64
 
@@ -96,7 +97,7 @@ class Curvature(NamedTuple):
             np.subtract(block.X.toarray() if arrays.is_sparse(block.X) else block.X, centre, out=design[:, 1:])
             if form is Form.SHARED or cost.K == 1:
                 design *= np.sqrt(weights[block.rows], dtype=dtype)[:, None]
-                return design.T @ design
+                return product(design.T, design)
             curvatures = cost.terms.second(block.scores(theta), block.y_and_w).curvatures
             return between_classes(design.T.copy(), curvatures.astype(dtype, copy=False))
 
@@ -196,7 +197,7 @@ def _diagonal(X: Any, centre: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
         squares = np.maximum(curvatures @ X.power(2) - 2 * (curvatures @ X) * centre + total * centre**2, 0)
     else:
         centred = X - centre
-        squares = curvatures @ np.square(centred, out=centred)
+        squares = product(curvatures, np.square(centred, out=centred))
     return np.column_stack([total, squares])
 
 

@@ -12,14 +12,14 @@ import jax
 import numpy as np
 
 from jaxml import arrays
-from jaxml.cores import equal_parts, in_parallel
+from jaxml.cores import equal_parts, in_parallel, product
 from jaxml.models import Model
 from jaxml.training.rows import Rows
 from jaxml.training.solvers.newton.row_terms import RUNS, SHORT, RowTerms
 
 T = TypeVar("T")
 
-MOST_ENTRIES = 2**18  # in a block, so that its second product finds it in the cache
+MOST_ENTRIES = 2**20  # in a block, so that its second product finds it in the cache
 THREADED_ENTRIES = 2**20
 
 
@@ -36,14 +36,14 @@ class Block(NamedTuple):
     y_and_w: np.ndarray  # a row for each target and one of weights
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        z = theta[:, 1:] @ self.X.T
+        z = product(theta[:, 1:], self.X.T)
         z += theta[:, :1]
         return z
 
     def chained(self, slopes: np.ndarray) -> np.ndarray:
         """From a derivative by each row's scores to the derivative by θ."""
         by_theta = np.empty((len(slopes), self.X.shape[1] + 1))
-        by_theta[:, 0], by_theta[:, 1:] = slopes.sum(axis=1), slopes @ self.X
+        by_theta[:, 0], by_theta[:, 1:] = slopes.sum(axis=1), product(slopes, self.X)
         return by_theta
 
 
@@ -65,16 +65,16 @@ class LinearCost:
     def shares(self) -> list[list[Block]]:
         """The blocks that each thread takes."""
         fitting = MOST_ENTRIES * self.m // max(self.entries, 1)
-        return self._in_shares(min(max(fitting // SHORT, 1) * SHORT, self.terms.longest), self.K)
+        return self._in_shares(min(max(fitting, SHORT), self.terms.longest), self.K)
 
     @cached_property
     def shares_for_runs(self) -> list[list[Block]]:
         """The same where several runs are evaluated together."""
-        return self._in_shares(SHORT, RUNS // 4)
+        return self._in_shares(SHORT, RUNS // 2)
 
     def _in_shares(self, length: int, scores: int) -> list[list[Block]]:
         count, X = ceil(self.m / length), self.rows.X
-        is_threaded = self.entries + 16 * self.m * scores >= THREADED_ENTRIES / min(scores, 4)
+        is_threaded = self.entries + 16 * self.m * scores >= THREADED_ENTRIES
         count = min(count + count % 2 * is_threaded, self.m)
         blocks = [
             Block(rows, X[rows] if count > 1 else X, self.y_and_w[:, rows]) for rows in equal_parts(self.m, count)
