@@ -23,6 +23,8 @@ def is_sparse(value: Any) -> bool:
 
 def as_numbers(value: Any, name: str) -> Any:
     """A float32 or float64 array. A traced value stays traced."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value
     if is_traced(value):
         import jax.numpy as jnp
 

@@ -1,5 +1,7 @@
 """Linear regression: h = θᵀx, J = Σ(h − y)²/2m + λ·Σθ²/2m."""
 
+from functools import cache
+
 from jax import Array
 
 from jaxml.models.model import Model
@@ -12,6 +14,7 @@ def gradient_by_hand(theta: Array, X: Array, y: Array, l2: Array) -> Array:
     return ((X @ theta.T - y).T @ X + l2 * without_bias(theta)) / len(y)
 
 
+@cache
 def linear() -> Model:
     """Least squares, with theta (n+1,), or a row of it for each of several targets.
 

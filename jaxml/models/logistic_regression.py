@@ -1,5 +1,7 @@
 """Logistic regression: h = g(θᵀx), J = −Σ(y·log h + (1 − y)·log(1 − h))/m + λ·Σθ²/2m."""
 
+from functools import cache
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -27,6 +29,7 @@ def gradient_by_hand(theta: Array, X: Array, y: Array, l2: Array) -> Array:
     return (X.T @ (sigmoid(X @ theta) - y) + l2 * without_bias(theta)) / len(y)
 
 
+@cache
 def logistic() -> Model:
     """A classifier for two classes, with theta (n+1,).
 

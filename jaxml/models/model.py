@@ -164,6 +164,8 @@ class Model:
         if self.rules.has_classes and not self.rules.one_score and classes is None:
             raise InputError(f"The {self.name} model has an output for each class, so say how many classes there are.")
         outputs = None if self.rules.one_score else classes if self.rules.has_classes else targets
+        if self.init is parts.zeros:
+            return parts.zeros(None, features, outputs)
         with full_precision(), on_cpu(), jax.ensure_compile_time_eval():
             params = self.init(np.random.default_rng(seed), features, outputs)
             return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)

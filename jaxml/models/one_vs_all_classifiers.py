@@ -1,5 +1,7 @@
 """One-vs-all: a logistic regression for each class against the rest, trained together. J is the sum of their costs."""
 
+from functools import cache
+
 from jax import Array, nn
 
 from jaxml.models.logistic_regression import cross_entropy
@@ -26,6 +28,7 @@ def gradient_by_hand(Theta: Array, X: Array, y: Array, l2: Array) -> Array:
     return (error.T @ X + l2 * without_bias(Theta)) / len(y)
 
 
+@cache
 def one_vs_all() -> Model:
     """Exercise 3's classifier for K classes, with Theta (K, n+1)."""
     return Model(

@@ -33,7 +33,7 @@ def host_scores(theta: np.ndarray, X: Any) -> np.ndarray:
         return X @ theta[..., 1:].T + theta[..., 0]
 
 
-def zeros(rng: np.random.Generator, n: int, outputs: int | None) -> np.ndarray:
+def zeros(rng: np.random.Generator | None, n: int, outputs: int | None) -> np.ndarray:
     """θ = 0: one vector, or a row for each class or target."""
     return np.zeros(n + 1 if outputs is None else (outputs, n + 1))
 

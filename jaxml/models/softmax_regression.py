@@ -1,5 +1,7 @@
 """Softmax regression: hₖ = e^zₖ / Σe^z with z = Θx, J = −Σ log h_y / m + λ·ΣΘ²/2m."""
 
+from functools import cache
+
 from jax import Array, nn
 
 from jaxml.models.model import Model
@@ -20,6 +22,7 @@ def gradient_by_hand(Theta: Array, X: Array, y: Array, l2: Array) -> Array:
     return (error.T @ X + l2 * without_bias(Theta)) / len(y)
 
 
+@cache
 def softmax() -> Model:
     """A classifier for K classes whose probabilities sum to 1, with Theta (K, n+1)."""
     return Model(negative_log_likelihood, by_hand=gradient_by_hand, task="multiclass", convex=True, name="softmax")

@@ -76,7 +76,7 @@ def each_of(values: Sequence[Any]) -> np.ndarray:
 
 def one_for_each_run(params: Sequence[Any]) -> Any:
     """Some runs' parameters with a leading axis of runs, or as an array of each one's own if their shapes differ."""
-    if len({tuple(map(np.shape, jax.tree.leaves(each))) for each in params}) > 1:
+    if len(params) > 1 and len({tuple(map(np.shape, jax.tree.leaves(each))) for each in params}) > 1:
         return each_of(params)
     return jax.tree.map(lambda *leaves: np.array(leaves), *params)
 

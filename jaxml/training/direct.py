@@ -1,9 +1,7 @@
 """Run a direct solver over a grid, and gather what it finds into a result."""
 
 import time
-from typing import Any
 
-import jax
 import numpy as np
 
 from jaxml.models.structure import DIRECT
@@ -74,40 +72,39 @@ def _result(
     solver: DirectSolver, data: TrainingData, grid: Grid, ways: list[list[Point]], ends: dict[int, End], began: float
 ) -> Result:
     """After Ctrl-C, it holds only the runs that had begun."""
-    runs = [run for run, way in enumerate(ways) if way]
-    ways, at_optimum = [ways[run] for run in runs], np.array([run in ends and ends[run].at_optimum for run in runs])
-    steps = np.array([len(way) - 1 for way in ways])
+    runs, settings = [run for run, way in enumerate(ways) if way], grid.settings()
+    if len(runs) < len(ways):
+        ways, settings = [ways[run] for run in runs], {name: values[runs] for name, values in settings.items()}
+    at_optimum, steps = [run in ends and ends[run].at_optimum for run in runs], [len(way) - 1 for way in ways]
 
-    def last(field: str) -> Any:
-        return jax.tree.map(lambda *leaves: np.array(leaves), *(getattr(way[-1], field) for way in ways))
+    def last(field: str) -> np.ndarray:
+        return np.array([getattr(way[-1], field) for way in ways])
 
     def history(field: str) -> np.ndarray:
-        found = np.full((len(ways), steps.max() + 1, *np.shape(getattr(ways[0][-1], field))), np.nan)
-        for row, way, stays in zip(found, ways, at_optimum, strict=True):
-            row[: len(way)] = [getattr(point, field) for point in way]
-            if stays:
-                row[len(way) :] = row[len(way) - 1]
-        return found
+        found, length = [[getattr(point, field) for point in way] for way in ways], max(steps) + 1
+        for row, stays in zip(found, at_optimum, strict=True):
+            row += [row[-1] if stays else row[-1] * np.nan] * (length - len(row))
+        return np.array(found, float)
 
     cost, validated = last("cost"), data.validation is not None
     return Result(
         data.given_model,
         data.classes,
-        {name: values[runs] for name, values in grid.settings().items()},
+        settings,
         grid.declared,
         grid.listed,
-        status=stopping.status(~np.isfinite(cost), at_optimum),
-        steps=steps,
+        status=stopping.status(~np.isfinite(cost), np.array(at_optimum)),
+        steps=np.array(steps),
         cost=cost,
         params=one_for_each_run([way[-1].params for way in ways]),
         details=each_of([ends[run].details if run in ends else None for run in runs])
         if DIRECT in solver.needs
         else None,
         history=history("cost"),
-        history_steps=np.arange(steps.max() + 1),
+        history_steps=np.arange(max(steps) + 1),
         execution=Execution(solver.name, "float64", "cpu", solver.path, 0.0, time.perf_counter() - began),
         validation_loss=last("validation_loss") if validated else None,
         validation_history=history("validation_loss") if validated else None,
-        params_history=history("params") if data.options.keep_params and steps.any() else None,
+        params_history=history("params") if data.options.keep_params and any(steps) else None,
         notices=tuple(dict.fromkeys(notice for end in ends.values() for notice in end.notices)),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -53,16 +54,21 @@ class Grid:
 
     def values(self) -> dict[str, np.ndarray]:
         """Each traced setting, with one entry a run."""
-        require_few_enough(len(self))
-        places = np.unravel_index(np.arange(len(self)), [len(axis) for axis in self.axes.values()])
-        return {name: axis[place] for (name, axis), place in zip(self.axes.items(), places, strict=True)}
+        return {name: self._settings[name].copy() for name in self.axes}
 
     def settings(self) -> dict[str, np.ndarray]:
         """Every setting, with one entry a run. The rate is NaN for a solver that has none."""
+        return {name: values.copy() for name, values in self._settings.items()}
+
+    @cached_property
+    def _settings(self) -> dict[str, np.ndarray]:
+        require_few_enough(runs := len(self))
+        places = np.unravel_index(np.arange(runs), [len(axis) for axis in self.axes.values()])
+        found = {"learning_rate": np.full(runs, np.nan)}
+        found |= {name: axis[place] for (name, axis), place in zip(self.axes.items(), places, strict=True)}
         fixed = {"optimizer": self.solver.name, "schedule": self.schedule.name}
-        found = {"learning_rate": np.full(len(self), np.nan)} | self.values()
         for name in (setting.name for setting in UNTRACED if setting.name in self.declared):
-            found[name] = np.full(len(self), fixed[name] if name in fixed else getattr(self, name))
+            found[name] = np.full(runs, fixed[name] if name in fixed else getattr(self, name))
         return found
 
 

@@ -163,9 +163,9 @@ class Result(_Named):
 
     def __getitem__(self, index: int) -> Run:
         index = range(len(self))[index]
-        entries = {name: _indexed(getattr(self, name), index) for name in PER_RUN}
-        plain = {name: value if name == "params" else _plain(value) for name, value in entries.items()}
-        plain["settings"] = {name: _plain(value) for name, value in entries["settings"].items()}
+        plain = {name: _entry(getattr(self, name), index) for name in PER_RUN if name not in ("settings", "params")}
+        plain["params"] = _indexed(self.params, index)
+        plain["settings"] = {name: _entry(values, index) for name, values in self.settings.items()}
         origin: Any = self if self.origins is None else self.origins[index]
         if origin is not self:
             own = np.isin(self.history_steps, origin.history_steps)
@@ -235,7 +235,7 @@ class Result(_Named):
     @property
     def best(self) -> Run:
         """The run with the lowest held-out loss or, with no held-out rows, training cost. A tie goes to the first."""
-        if np.isinf(self.rank_by).all():
+        if np.isinf(rank_by := self.rank_by).all():
             raise NoBestRunError(" ".join(["No run can be used: every one diverged.", *self.warnings]))
         for name in self.incomparable() if len(self) > 1 else ():
             if self.declared[name].chosen_by is ChosenBy.NOTHING:
@@ -247,7 +247,7 @@ class Result(_Named):
                 f"Training cost cannot choose among values of {name}, because the freest model always wins. "
                 "Pass validation=(X, y) or use cross_validate; result[i] gives any one run."
             )
-        return self[int(self.rank_by.argmin())]
+        return self[int(rank_by.argmin())]
 
     def table(self) -> list[dict[str, Any]]:
         """A dict for each run."""
@@ -289,5 +289,8 @@ def _indexed(tree: Any, index: Any) -> Any:
     return jax.tree.map(lambda array: array[index], tree)
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def _entry(tree: Any, index: int) -> Any:
+    """The same for one run, with a lone number or word as Python's own."""
+    if tree is None:
+        return None
+    return tree.item(index) if isinstance(tree, np.ndarray) and tree.ndim == 1 else _indexed(tree, index)

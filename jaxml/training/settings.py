@@ -5,6 +5,7 @@ grid the runs differ only in numbers, which are traced, so a grid compiles once 
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import product
 from numbers import Integral, Real
 from typing import Any
@@ -49,7 +50,10 @@ def grids_for(data: TrainingData, asked: Mapping[str, Any]) -> list[Grid]:
     for name in (name for name in left if data.validation is None and name in ("l2", *offered)):
         raise InputError(f"Only held-out rows can choose {name}. Pass validation=(X, y), or use cross_validate.")
     asked = {**asked, **{name: offered[name] for name in left if name in offered}}
-    grids = grids_of(model, asked, data.job, data.options.halving)
+    if model.is_built_in and all(type(value) in (int, float, str) for value in asked.values()):
+        grids = _remembered(model, data.job, data.options.halving, **asked)
+    else:
+        grids = grids_of(model, asked, data.job, data.options.halving)
     solver, options = grids[0].solver, {"init": data.options.init is not None, "keep_params": data.options.keep_params}
     solver.require_room(model, len(data.rows), data.features)
     for name, is_given in options.items():
@@ -93,6 +97,12 @@ def grids_of(model: Model, asked: Mapping[str, Any], job: frozenset[str], halvin
             grids.append(Grid(solver, Schedule.of(schedule), *limits, axes, declared, listed))
     require_few_enough(sum(map(len, grids)))
     return grids
+
+
+@lru_cache(maxsize=64, typed=True)
+def _remembered(model: Model, job: frozenset[str], halving: bool, /, **asked: Any) -> list[Grid]:
+    """A loop of small fits asks for the same settings each time, and checking them takes as long as a fit."""
+    return grids_of(model, asked, job, halving)
 
 
 def needs_held_out_rows(grids: Sequence[Grid]) -> bool:

@@ -65,7 +65,7 @@ def judge(standing: Standing, threshold: float) -> tuple[np.ndarray, np.ndarray]
 
 
 def status(diverged: np.ndarray, at_optimum: np.ndarray) -> np.ndarray:
-    return np.array(STATUSES)[np.where(diverged, 2, np.where(at_optimum, 0, 1))]
+    return np.array(STATUSES)[np.where(diverged, 2, ~at_optimum)]
 
 
 def status_over_folds(statuses: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def train(
     settings, options = stated(locals()), Options.of(locals())
     data = training_data(model, X, y, weights, validation, options)
     result = over_grids(partial(fit, data), grids_for(data, settings), data, explained)
-    return result.predicting_from(partial(in_order, columns=data.columns))
+    return result if data.columns is None else result.predicting_from(partial(in_order, columns=data.columns))
 
 
 def fit(data: TrainingData, grid: Grid) -> Result:

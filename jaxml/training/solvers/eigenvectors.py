@@ -41,11 +41,11 @@ class Eigenvectors(OwnSolver):
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         """One decomposition serves every run. Each direction's sign makes its largest entry positive."""
-        wanted, m, n = grid.values()["components"], len(data.rows), data.features
-        if wanted.max() > min(m, n):
+        wanted, m, n = grid.values()["components"].tolist(), len(data.rows), data.features
+        if max(wanted) > min(m, n):
             raise InputError(
                 f"There are at most {min(m, n):,} components in {counted(m, 'sample')} of {n:,} feature(s), "
-                f"not {wanted.max():g}. Lower components."
+                f"not {max(wanted):g}. Lower components."
             )
         mean, total, variances, directions = _spectrum(data, wanted)
         sizes = np.abs(directions)
@@ -58,15 +58,17 @@ class Eigenvectors(OwnSolver):
             yield run, End(True, details={"variances": variances, "total_variance": total})
 
 
-def _counts(wanted: np.ndarray, variances: np.ndarray, total: float) -> np.ndarray:
+def _counts(wanted: list[float], variances: np.ndarray, total: float) -> list[int]:
     """For a share, the fewest components that keep it."""
-    enough = np.searchsorted(variances.cumsum(), wanted * total * (1 - 1e-12)) + 1
-    return np.where(wanted < 1, enough.clip(max=len(variances)), wanted).astype(int)
+    return [
+        int(each if each >= 1 else variances[:-1].cumsum().searchsorted(each * total * (1 - 1e-12)) + 1)
+        for each in wanted
+    ]
 
 
-def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
+def _spectrum(data: TrainingData, wanted: list[float]) -> Spectrum:
     m, n = len(data.rows), data.features
-    count = min(m, n) if wanted.min() < 1 else int(wanted.max())
+    count = min(m, n) if min(wanted) < 1 else int(max(wanted))
     is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
     found = _by_lanczos(*_centred(data), count) if is_few else None
     if found is None and m > n >= MANY_FEATURES:
@@ -80,10 +82,10 @@ def _spectrum(data: TrainingData, wanted: np.ndarray) -> Spectrum:
         mean, A = _centred(data)
         products = A @ A.T
         variances, of_rows = _eigenvectors(products)
-        k = _counts(wanted, variances, products.trace()).max()
+        k = max(_counts(wanted, variances, products.trace()))
         directions = of_rows[:k] @ A / np.sqrt(variances[:k, None].clip(1e-300))
         found = Spectrum(mean, products.trace(), variances, directions)
-    k = _counts(wanted, found.variances, found.total).max()
+    k = max(_counts(wanted, found.variances, found.total))
     if found.variances[k - 1] > LEAST_VARIANCE * found.variances[0]:
         return found._replace(directions=found.directions[:k])
     mean, A = _centred(data)
@@ -103,7 +105,7 @@ def _centred(data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
 def _eigenvectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues from the largest down, and their vectors as rows."""
     values, vectors = np.linalg.eigh(matrix)
-    return values[::-1].clip(0), vectors.T[::-1]
+    return np.maximum(values[::-1], 0), vectors.T[::-1]
 
 
 def _by_scipy(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum:

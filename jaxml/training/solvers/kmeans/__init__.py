@@ -6,6 +6,7 @@ until no centroid moves. A run's history is that restart's. Restarts have moment
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -122,8 +123,8 @@ def descend(
         costs, sums, sizes = cloud.assign(centroids)
         means = np.divide(sums, sizes[..., None], out=centroids.copy(), where=sizes[..., None] > 0)
         is_kept = (share == 0) | (costs <= last_costs)
-        for index, restart in zip(np.flatnonzero(is_kept).tolist(), moving[is_kept].tolist(), strict=True):
-            ways[restart].append(Visit(centroids[index], float(costs[index])))
+        for restart, visit in compress(zip(moving.tolist(), map(Visit, centroids, costs), strict=True), is_kept):
+            ways[restart].append(visit)
         for index in () if sizes.all() else np.flatnonzero(~sizes.all(axis=1)).tolist():
             cloud.fill_empty(means[index], sizes[index] == 0)
         if not is_kept.all():

@@ -31,7 +31,8 @@ def assign_block(centroids: Numbers, rows: Numbers, w: Numbers) -> Numbers:
     """The course's two steps: find each row's closest centroid, and add up the rows of each."""
     *restarts, K, width = centroids.shape
     distances = (centroids.reshape(-1, width) @ rows).reshape(*restarts, K, -1)
-    ranks = np.arange(K, 0, -1, dtype=np.int32)[:, None]  # a tie goes to the first centroid
+    quickest = np.int32 if isinstance(rows, Array) else np.min_scalar_type(K)
+    ranks = np.arange(K, 0, -1, dtype=quickest)[:, None]  # a tie goes to the first centroid
     closest = ((distances == distances.min(axis=-2, keepdims=True)) * ranks).max(axis=-2, keepdims=True)
     return (((ranks == closest) * w[None, :]).reshape(-1, len(w)) @ rows.T).reshape(centroids.shape)
 
@@ -72,32 +73,31 @@ class Cloud:
         return replace(self, table=self.table.astype(np.float32), w=(self.w / self.w.mean()).astype(np.float32))
 
     def as_factors(self, centroids: np.ndarray) -> np.ndarray:
-        squares = (centroids**2).sum(axis=-1, keepdims=True)
-        return np.concatenate([-2 * centroids, squares, np.ones_like(squares)], axis=-1).astype(self.table.dtype)
+        factors = np.ones((*centroids.shape[:-1], self.table.shape[1]), self.table.dtype)
+        factors[..., :-2], factors[..., -2] = -2 * centroids, np.einsum("...n,...n", centroids, centroids)
+        return factors
 
     def assign(self, centroids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (restarts, K, n) centroids: each restart's J, and the sum and the weight of each cluster's rows."""
-        _, K, n = centroids.shape
-        is_compiled = len(self.w) * K > WORTH_COMPILING and n < WIDE
-        found = self._compiled(centroids) if is_compiled else self._by_numpy(self.as_factors(centroids))
-        sums, sizes = found[..., :n], found[..., n]
-        costs = found[..., -1] - 2 * (sums * centroids).sum(axis=-1) + sizes * (centroids**2).sum(axis=-1)
-        return np.maximum(costs.sum(axis=1), 0) / sizes.sum(axis=1), sums.astype(float, copy=False), sizes
+        (_, K, n), factors = centroids.shape, self.as_factors(centroids)
+        found = self._compiled(factors) if len(self.w) * K > WORTH_COMPILING and n < WIDE else self._by_numpy(factors)
+        costs, sizes = np.einsum("rkn,rkn->r", found, factors), found[..., n]
+        return np.maximum(costs, 0) / sizes.sum(axis=1), found[..., :n], sizes
 
     def _by_numpy(self, factors: np.ndarray) -> np.ndarray:
         """NumPy runs the same function, for all restarts at once."""
         if len(self.w) * factors.shape[1] <= WORTH_COMPILING:
-            return assign_block(factors, self.table.T, self.w)
+            return assign_block(factors, self.table.T, self.w).astype(float, copy=False)
 
         def of_share(blocks: list[slice]) -> np.ndarray:
-            return sum((assign_block(factors, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(()))
+            return sum((assign_block(factors, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(1))
 
-        return sum(in_parallel(of_share, row_blocks(len(self.w), factors.shape[2], BLOCK)), np.zeros(()))
+        return sum(in_parallel(of_share, row_blocks(len(self.w), factors.shape[2], BLOCK)), np.zeros(1))
 
-    def _compiled(self, centroids: np.ndarray) -> np.ndarray:
-        (restarts, K, n), shares = centroids.shape, self._shares
+    def _compiled(self, given: np.ndarray) -> np.ndarray:
+        (restarts, K, width), shares = given.shape, self._shares
         factors = np.zeros((restarts + TOGETHER, rung(K, 4, 4), shares[0][0].shape[1]), self.table.dtype)
-        factors[:restarts, :K, : n + 2], factors[:, K:, n] = self.as_factors(centroids), FAR
+        factors[:restarts, :K, :width], factors[:, K:, width - 2] = given, FAR
         whole = restarts + 1 - (restarts + 1) % TOGETHER  # three are worth a group of four
         groups = [slice(first, first + TOGETHER) for first in range(0, whole, TOGETHER)]
         groups += [slice(first, first + 1) for first in range(whole, restarts)]
@@ -107,8 +107,8 @@ class Cloud:
             with jax.enable_x64(True):
                 return np.concatenate([np.asarray(program(some, *share)) for program, some in calls], dtype=float)
 
-        found = sum(in_parallel(of_share, shares, numbers=len(self.w) * restarts * K * (n + 16) / 8))
-        return found[:restarts, :K, : n + 2]  # type: ignore[index]
+        found = sum(in_parallel(of_share, shares, numbers=len(self.w) * restarts * K * (width + 14) / 8))
+        return found[:restarts, :K, :width]  # type: ignore[index]
 
     def exact_cost(self, centroids: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """J from the differences themselves, which keeps every digit; each cluster's weight; and each row's cluster."""

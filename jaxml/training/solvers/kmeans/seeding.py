@@ -11,7 +11,7 @@ from jaxml.cores import core_count, in_parallel
 from jaxml.training.solvers.kmeans.cloud import Cloud
 
 MOST_DISTANCES = 2**23  # that one core holds at a time
-STRETCH = 256  # a draw first picks a stretch of so many rows, which spares a running sum over all of them
+STRETCH = 64  # a draw first picks a stretch of so many rows, which spares a running sum over all of them
 
 
 def plus_plus(cloud: Cloud, clusters: int, seed: int, restarts: range) -> np.ndarray:
