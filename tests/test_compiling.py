@@ -132,3 +132,14 @@ def test_programs_in_memory_are_bounded(monkeypatch):
     for features in (1, 2, 3):
         linear().gradient(np.zeros(features + 1), X[:, :features], y)
     assert len(compiler._programs) == 2
+
+
+def test_threads_that_start_together_share_one_device_and_leave_jaxs_own_alone():
+    script = """
+import jax
+from concurrent.futures import ThreadPoolExecutor
+from jaxml.compiling.compiler import Compiler
+(device,) = set(ThreadPoolExecutor(8).map(lambda _: Compiler().device, range(8)))
+assert device not in jax.devices("cpu") and jax.config.values["jax_cpu_enable_async_dispatch"]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -40,7 +40,7 @@ _INLINE = frozenset(
 
 KEPT = 64  # programs in memory
 _programs: OrderedDict[Hashable, Any] = OrderedDict()
-_lock = Lock()
+_lock, _device_lock = Lock(), Lock()
 
 
 class Compiler:
@@ -52,7 +52,8 @@ class Compiler:
                 "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
                 "spawn: multiprocessing.get_context('spawn'), or mp_context= for a ProcessPoolExecutor."
             )
-        self.device = device or _calling_thread()
+        with _device_lock:  # two threads must not each make a device
+            self.device = device or _calling_thread()
         self.seconds = 0.0
         self.gpu_options: dict[str, Any] = {}  # for XLA; the same function must always be given the same ones
 

@@ -106,3 +106,12 @@ def test_lbfgs_never_raises_a_networks_cost_and_learns_xor():
     result = jaxml.train(network([4], "tanh", "softmax"), X, y, l2=1e-3, seed=[0, 1], steps=200)
     assert np.nanmax(np.diff(result.history)) < 1e-12
     assert result.best.predict(X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_products_keep_their_digits_where_a_sample_of_the_rows_is_far_from_the_rest(weighted):
+    X, y = problem("linear", rows=6400)
+    X[::100, 0] += 1e6 if weighted else 1e3
+    w = np.where(np.arange(6400) % 100, 1, 1e-14 if weighted else 1)
+    expected = theta_of(Ridge(0, solver="svd").fit(X, y, w))
+    assert_allclose(jaxml.train(linear(), X, y, weights=w).best.params, expected, rtol=1e-11)

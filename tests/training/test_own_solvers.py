@@ -217,3 +217,15 @@ def test_models_compare_by_value(kind):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(500, 3), (6000, 3), (1500, 130)])
+def test_momentum_never_raises_j_and_ends_where_lloyd_would_stay(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    run = train(models.kmeans(9), X, keep_params=True).best
+    stayed = cluster.KMeans(9, init=run.params, n_init=1, tol=0).fit(X)
+    costs = [((X[:, None] - centroids) ** 2).sum(axis=2).min(axis=1).mean() for centroids in run.params_history]
+    assert_allclose(stayed.cluster_centers_, run.params, atol=1e-12)
+    assert_allclose(run.history, costs, rtol=1e-5)
+    assert (np.diff(costs) < 1e-5 * run.cost).all()
+    assert run.cost <= 1.01 * cluster.KMeans(9, n_init=10, random_state=0).fit(X).inertia_ / len(X)

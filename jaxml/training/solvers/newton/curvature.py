@@ -54,7 +54,7 @@ def affordable(cost: LinearCost, seconds: float) -> Recipe:
     n, K = cost.rows.X.shape[1] + 1, cost.K
     for form in (Form.WHOLE, Form.SHARED) if K > 1 else (Form.WHOLE,):
         size, products, passes = (K * n, K * (K + 1), K + 1) if form is Form.WHOLE and K > 1 else (n, 1, 1)
-        fixed = passes * PER_CALL + size**3 * (PER_FLOP / 2 if form is Form.WHOLE else PER_EIGEN_FLOP)
+        fixed = min(passes, 2) * PER_CALL + size**3 * (PER_FLOP / 2 if form is Form.WHOLE else PER_EIGEN_FLOP)
         per_row = products * (n * n * PER_FLOP / 4 + 2 * n * PER_ENTRY) + passes * K * PER_SCORE
         rows = min(int((seconds - fixed) / per_row), cost.m, (500 if K == 1 else 100) * size + 2000)
         if size <= MAX_ORDER and rows >= min(cost.m, 10 * size + 500):
