@@ -132,9 +132,15 @@ def as_weights(weights: Any, rows: int) -> Any:
     return weights
 
 
+def distinct(labels: np.ndarray) -> np.ndarray:
+    """In order. Asked for counts too, NumPy sorts, which for many numbers is quicker than its hashing."""
+    is_sorted = labels.size > 4096 and labels.dtype.kind in "if"
+    return np.unique(labels, return_counts=True)[0] if is_sorted else np.unique(labels)
+
+
 def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Each label's place among the classes, as a float."""
-    found = np.unique(labels)
+    found = distinct(labels)
     codes = np.searchsorted(found, labels)  # which spares sorting every row
     numbers = {label: number for number, label in enumerate(classes.tolist())}
     for label in found.tolist():

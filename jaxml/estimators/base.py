@@ -41,7 +41,7 @@ class Estimator(BaseEstimator):
         if isinstance(self, ClassifierMixin):
             if y.dtype.kind not in "biu":
                 check_classification_targets(y)
-            self.classes_ = settings["classes"] = np.unique(y)
+            self.classes_ = settings["classes"] = arrays.distinct(y)
         self.y_is_column_ = y.shape[1:] == (1,)
         X, y, sample_weight = self._rows(X, y, sample_weight)
         self.scaling_: Scaling | None = None

@@ -88,7 +88,7 @@ class HeldRows:
         return float(self.w.sum())
 
     def labels(self) -> np.ndarray:
-        return np.unique(self.y)
+        return arrays.distinct(self.y)
 
     def encoded(self, classes: np.ndarray, name: str) -> Self:
         return replace(self, y=arrays.encode_labels(self.y, classes, name))

@@ -116,8 +116,10 @@ class Objective:
 
     def falls_for_ever(self, here: Place, step: np.ndarray) -> bool:
         """Near an optimum, Newton's step hardly moves any score. Where rows can be split off, it never gets short."""
-        z, change = (np.abs(host_scores(theta, self.cost.rows.X)) for theta in (here.theta, step))
-        if not (change > np.maximum(0.1, 1e-3 * z)).any():
+        change = np.abs(host_scores(step, self.cost.rows.X))
+        if (is_moved := change > 0.1).any():
+            is_moved &= change > 1e-3 * np.abs(host_scores(here.theta, self.cost.rows.X))
+        if not is_moved.any():
             return False
-        far = self.place(here.theta + 30 / change[change > np.maximum(0.1, 1e-3 * z)].min().clip(1) * step)
+        far = self.place(here.theta + 30 / change[is_moved].min().clip(1) * step)
         return far.cost <= here.cost + 1e-6 * abs(here.cost)
