@@ -26,7 +26,7 @@ RESTARTS = Setting("restarts", 10, counts=range(1, 10_001))
 SETTLED = 1e-4  # restarts are compared once Σ‖Δμ‖² is this share of a feature's variance, as in scikit-learn
 RESTARTS_AT_ONCE = 40
 MOMENTUM = 0.8
-WORTH_FLOAT32 = 2**20  # rows × features × clusters, from which restarts are searched in float32
+WORTH_FLOAT32 = 2**14  # rows × features × clusters, from which restarts are searched in float32
 LEAST_FOR_FLOAT32 = 1e-3  # a J below this share of the total variance has too few digits there
 
 
@@ -93,12 +93,13 @@ def _best_restart(
     def search(cloud: Cloud) -> tuple[list[Visit], list[float]]:
         best: list[Visit] = []
         costs: list[float] = []
+        rounding = 1e-9 if cloud.table.dtype == np.float64 else 1e-6
         for first in range(0, restarts, RESTARTS_AT_ONCE):
             starts = plus_plus(cloud, clusters, seed, range(first, min(first + RESTARTS_AT_ONCE, restarts)))
             for way in descend(cloud, starts, steps, SETTLED * variance, MOMENTUM)[0]:
                 costs.append(way[-1].cost)
                 # A restart that is lower only by rounding has found the same clusters in another order.
-                best = way if not best or way[-1].cost < best[-1].cost * (1 - 1e-9) else best
+                best = way if not best or way[-1].cost < best[-1].cost * (1 - rounding) else best
         return best, costs
 
     if cloud.table.size * clusters >= WORTH_FLOAT32 and 1e-20 < cloud.variance < 1e20:

@@ -28,13 +28,20 @@ FAR = 1e30  # the squared distance to a centroid that only fills up the array
 
 
 def assign_block(centroids: Numbers, rows: Numbers, w: Numbers) -> Numbers:
-    """The course's two steps: find each row's closest centroid, and add up the rows of each."""
-    *restarts, K, width = centroids.shape
-    distances = (centroids.reshape(-1, width) @ rows).reshape(*restarts, K, -1)
-    quickest = np.int32 if isinstance(rows, Array) else np.min_scalar_type(K)
-    ranks = np.arange(K, 0, -1, dtype=quickest)[:, None]  # a tie goes to the first centroid
-    closest = ((distances == distances.min(axis=-2, keepdims=True)) * ranks).max(axis=-2, keepdims=True)
-    return (((ranks == closest) * w[None, :]).reshape(-1, len(w)) @ rows.T).reshape(centroids.shape)
+    """The course's two steps: find each row's closest centroid, and add up the rows of each.
+
+    The centroids are (K, n + 2), or (K, restarts, n + 2).
+    """
+    flat = centroids.reshape(-1, len(rows))
+    is_closest = _is_first_least((flat @ rows).reshape(len(centroids), -1)).reshape(len(flat), -1)
+    return ((is_closest * w[None, :]) @ rows.T).reshape(centroids.shape)
+
+
+def _is_first_least(distances: Numbers) -> Numbers:
+    """In each column, so a tie goes to the first centroid."""
+    K = len(distances)
+    ranks = np.arange(K, 0, -1, dtype=np.int32 if isinstance(distances, Array) else np.min_scalar_type(K))[:, None]
+    return ranks == ((distances == distances.min(axis=0, keepdims=True)) * ranks).max(axis=0, keepdims=True)
 
 
 def assign_blocks(centroids: Array, blocks: Array, w: Array, count: Array) -> Array:
@@ -73,8 +80,8 @@ class Cloud:
         return replace(self, table=self.table.astype(np.float32), w=(self.w / self.w.mean()).astype(np.float32))
 
     def as_factors(self, centroids: np.ndarray) -> np.ndarray:
-        factors = np.ones((*centroids.shape[:-1], self.table.shape[1]), self.table.dtype)
-        factors[..., :-2], factors[..., -2] = -2 * centroids, np.einsum("...n,...n", centroids, centroids)
+        factors = np.empty((*centroids.shape[:-1], self.table.shape[1]), self.table.dtype)
+        factors[..., :-2], factors[..., -2], factors[..., -1] = -2 * centroids, np.vecdot(centroids, centroids), 1
         return factors
 
     def assign(self, centroids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -86,13 +93,14 @@ class Cloud:
 
     def _by_numpy(self, factors: np.ndarray) -> np.ndarray:
         """NumPy runs the same function, for all restarts at once."""
-        if len(self.w) * factors.shape[1] <= WORTH_COMPILING:
-            return assign_block(factors, self.table.T, self.w).astype(float, copy=False)
+        by_cluster, (m, width) = np.ascontiguousarray(factors.swapaxes(0, 1)), self.table.shape
+        if m * len(by_cluster) <= WORTH_COMPILING:
+            return assign_block(by_cluster, self.table.T, self.w).swapaxes(0, 1).astype(float)
 
         def of_share(blocks: list[slice]) -> np.ndarray:
-            return sum((assign_block(factors, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(1))
+            return sum((assign_block(by_cluster, self.table[rows].T, self.w[rows]) for rows in blocks), np.zeros(1))
 
-        return sum(in_parallel(of_share, row_blocks(len(self.w), factors.shape[2], BLOCK)), np.zeros(1))
+        return sum(in_parallel(of_share, row_blocks(m, width, BLOCK)), np.zeros(1)).swapaxes(0, 1)
 
     def _compiled(self, given: np.ndarray) -> np.ndarray:
         (restarts, K, width), shares = given.shape, self._shares
