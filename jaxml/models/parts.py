@@ -17,7 +17,8 @@ Numbers: TypeAlias = Any  # a JAX array inside compiled code, a NumPy array on t
 
 def affine(theta: Array, columns: Array) -> Array:
     """z = θ₀ + θ[1:]·x for each column x. With examples along the last axis, a CPU works on many at a time."""
-    return theta[..., :1] + theta[..., 1:] @ columns
+    bias, weights = jnp.split(theta, [1], axis=-1)
+    return bias + weights @ columns
 
 
 @declares(LINEAR)
