@@ -87,11 +87,15 @@ def test_a_new_shape_compiles_nothing(compilations):
         folds = [jaxml.Fold(X[5:], y[5:], (X[:5], y[:5])), jaxml.Fold(X[:-9], y[:-9], (X[-9:], y[-9:]))]
         jaxml.cross_validate(logistic(), folds, learning_rate=[0.1, 0.3], steps=rows)
         for how in ({"learning_rate": 0.1, "batch_size": 128}, {"l2": [1, 2]}):
-            jaxml.train(network([3]), *problem("network", 300 + rows // 3), steps=3, **how)
+            X, y = problem("network", 300 + rows // 3, 2 + features % 7)
+            run = jaxml.train(network([3]), X, y, steps=3, **how)[-1]
+            assert run.params[0].shape == (3, X.shape[1] + 1)
+            assert network([3]).cost(run.params, X, y, run.l2) == pytest.approx(run.cost)
+            assert len(run.predict(X)) == len(y)
 
     use(200, 3)
     before = len(compilations)
-    use(431, 17)
+    use(431, 18)
     assert len(compilations) == before
 
 

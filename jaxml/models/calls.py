@@ -18,16 +18,16 @@ from jax import Array
 from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
 from jaxml.errors import InputError
-from jaxml.models.params import as_params, shapes
+from jaxml.models.params import as_params, shapes, with_features
 from jaxml.models.parts import Hyper, Params, form_cost, host_scores
 from jaxml.models.penalty import ridge
-from jaxml.models.structure import RIDGE
 
 if TYPE_CHECKING:
     from jaxml.models.model import Model
 
 BLOCK_LENGTHS = (64, 1024, 16_384)
 NUMBERS_PER_BLOCK = 2**20
+COLUMNS = 16
 
 
 def objective(model: Model, params: Params, hyper: Hyper, X: Array, y: Array, w: Array) -> Array:
@@ -44,16 +44,17 @@ def gradient_by_hand(model: Model, params: Params, hyper: Hyper, X: Array, y: Ar
 
 def cost(model: Model, params: Params, X: Any, y: Any, l2: Any, weights: Any) -> Any:
     params, hyper, X, y, w = args = _checked(model, params, X, y, l2, weights)
-    if arrays.is_traced(args) or not (model.has_linear_scores and RIDGE in model.structure):
+    if arrays.is_traced(args) or not model.ignores_zero_columns:
         return _call(objective, model, *args)
-    return form_cost(w @ losses(model, params, X, y), ridge(params.astype(np.float64)), hyper["l2"], w.sum(dtype=float))
+    penalty = sum(ridge(theta.astype(np.float64)) for theta in jax.tree.leaves(params))
+    return form_cost(w @ losses(model, params, X, y), penalty, hyper["l2"], w.sum(dtype=float))
 
 
 def losses(model: Model, params: Params, X: Any, y: np.ndarray) -> np.ndarray:
     """Each row's loss, for arrays that are known to fit."""
     if model.has_linear_scores:
         return _by_blocks(_losses_of_scores, model, (_hyper(model),), host_scores(params, X), y)
-    return _by_blocks(_losses_of_rows, model, (params, _hyper(model)), X, y)
+    return _by_blocks_of_examples(_losses_of_rows, model, params, X, y)
 
 
 def on_all_rows(function: Callable, model: Model, params: Params, X: Any, y: Any, l2: Any, weights: Any) -> Any:
@@ -66,7 +67,7 @@ def answers(model: Model, params: Params, X: Any) -> Any:
         return _call(_answers_to_rows, model, params, hyper, X)
     if model.has_linear_scores:
         return _by_blocks(_answers_to_scores, model, (hyper,), host_scores(params, X))
-    return _by_blocks(_answers_to_rows, model, (params, hyper), X)
+    return _by_blocks_of_examples(_answers_to_rows, model, params, X)
 
 
 def _losses_of_scores(model: Model, hyper: Hyper, z: Array, y: Array) -> Array:
@@ -104,10 +105,20 @@ def _call(function: Callable, model: Model, *args: Any) -> Any:
     return jax.tree.map(lambda leaf: np.array(leaf)[()], answer)
 
 
-def _by_blocks(function: Callable, model: Model, shared: tuple, *rows: np.ndarray) -> np.ndarray:
+def _by_blocks_of_examples(function: Callable, model: Model, params: Params, X: np.ndarray, *y: np.ndarray) -> Any:
+    """A network's features are filled up with zeros, so that tables of about one width share a program."""
+    if not model.ignores_zero_columns:
+        return _by_blocks(function, model, (params, _hyper(model)), X, *y)
+    X = X.reshape(len(X), -1)
+    spare = -X.shape[1] % COLUMNS
+    return _by_blocks(function, model, (with_features(params, X.shape[1] + spare), _hyper(model)), X, *y, spare=spare)
+
+
+def _by_blocks(function: Callable, model: Model, shared: tuple, *rows: np.ndarray, spare: int = 0) -> np.ndarray:
     """function(model, *shared, *block) for each block of rows, joined. A short block is filled with its first row.
 
-    A user's code is given no such filling, in case it looks across the rows.
+    The first of the `rows` gets `spare` columns of zeros. A user's code is given no filling, in case it looks across
+    the rows.
     """
     count, most = len(rows[0]), NUMBERS_PER_BLOCK // max(rows[0][0].size, 1)
     fitting = [length for length in BLOCK_LENGTHS if length <= max(most, BLOCK_LENGTHS[0])]
@@ -126,6 +137,7 @@ def _by_blocks(function: Callable, model: Model, shared: tuple, *rows: np.ndarra
     with jax.enable_x64(True), jax.disable_jit(False), jax.core.eval_context():
         for start in range(0, count, size):
             block = [filled(part[start : start + size]) for part in rows]
+            block[0] = np.pad(block[0], ((0, 0), (0, spare))) if spare else block[0]
             program = program or Compiler().program(function, (model,), *shared, *block)
             found.append(np.asarray(program(*shared, *block)))
     return np.concatenate(found)[:count]

@@ -18,7 +18,7 @@ from jaxml.errors import InputError, suggestion
 from jaxml.models import calls, parts
 from jaxml.models.parts import Hyper, Params
 from jaxml.models.penalty import L2, half_sum_of_squares
-from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, QUADRATIC, declared_by
+from jaxml.models.structure import CONVEX, LAYERED, LINEAR, LOG_LOSS, QUADRATIC, RIDGE, declared_by
 from jaxml.models.tasks import OF_ANY_MODEL, TASKS, Task, TaskName
 from jaxml.precision import full_precision
 from jaxml.settings import ChosenBy, Setting
@@ -99,6 +99,11 @@ class Model:
     @property
     def has_linear_scores(self) -> bool:
         return LINEAR in self.structure
+
+    @property
+    def ignores_zero_columns(self) -> bool:
+        """Whether features that are always zero, with weights of zero, change neither J nor any step."""
+        return RIDGE in self.structure and (self.has_linear_scores or (LAYERED in self.structure and self.is_built_in))
 
     @property
     def is_least_squares(self) -> bool:

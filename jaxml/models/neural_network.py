@@ -16,7 +16,7 @@ from jaxml.errors import InputError, suggestion
 from jaxml.models import one_vs_all_classifiers, softmax_regression, tasks
 from jaxml.models.model import Model
 from jaxml.models.parts import affine, identity, one_hot, squared_error, with_ones, without_bias
-from jaxml.models.structure import FLEXIBLE, declares, takes
+from jaxml.models.structure import FLEXIBLE, LAYERED, declares, takes
 from jaxml.settings import ChosenBy, Setting, fraction
 
 MAX_WEIGHTS = 125_000_000
@@ -58,7 +58,7 @@ class Architecture(NamedTuple):
     output: str
 
 
-@declares(FLEXIBLE)
+@declares(LAYERED, FLEXIBLE)
 def forward(net: Architecture, layers: Sequence[Array], X: Array, dropout: Any = 0, key: Array | None = None) -> Array:
     """Forward propagation up to the last layer's z: (m, K), or (m,) for a regression with one target.
 

@@ -33,6 +33,14 @@ def _is_none(value: Any) -> bool:
     return value is None
 
 
+def with_features(params: Params, count: int) -> Params:
+    """θ, or some layers, for `count` features: with weights of zero for further ones, or without those of the last."""
+    (first, *rest), structure = jax.tree.flatten(params)
+    resized = np.zeros((*first.shape[:-1], count + 1), first.dtype)
+    resized[..., : first.shape[-1]] = first[..., : count + 1]
+    return structure.unflatten([resized, *rest])
+
+
 def shapes(params: Params) -> str:
     """The shapes of some parameters, for a message."""
     return ", ".join(str(np.shape(leaf)) for leaf in jax.tree.leaves(params))

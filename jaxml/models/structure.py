@@ -10,6 +10,7 @@ from jaxml.settings import Setting
 Function = TypeVar("Function", bound=Callable)
 
 LINEAR = "linear"  # the scores are θ₀ + X·θ[1:]
+LAYERED = "layered"  # the parameters are layers in the course's layout, and only the first reads X, as θ₀ + θ[1:]·x
 RIDGE = "ridge"  # the penalty is ½·Σθ², without the intercept
 QUADRATIC = "quadratic"  # the loss is ½·(z − y)²
 SMOOTH = "smooth"  # the loss has two continuous derivatives
@@ -18,7 +19,7 @@ FLEXIBLE = "flexible"  # the scores can fit any rows, as a network's can, so the
 CONVEX = "convex"  # J has no local minimum but the optimum; a model says so with convex=True
 COSTLY = "costly"  # a fit's time grows faster than its rows, so jaxml's own trials hold out few folds
 DIRECT = "direct"  # J is a formula of the model's own, which only the solver that it names can minimize
-WORDS = (LINEAR, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS, COSTLY)
+WORDS = (LINEAR, LAYERED, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS, COSTLY)
 
 
 def declares(*words: str) -> Callable[[Function], Function]:

@@ -66,7 +66,7 @@ def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
     if shapes.takes_zero_columns and is_short:
         size = shapes.features + one_block  # one block is multiplied with its column of ones
         unit = (4 if size <= 4 else 8) if is_brief else (1 if size <= 4 else 4)
-        columns = plans.rung(size, 8, unit) - one_block
+        columns = plans.rung(size, 8, unit) - one_block if shapes.linear else plans.rung(size, 4, unit=8)
     fused = plan.fused and one_block
     most = (2**16 if fused else 512 * width) // width
     order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size

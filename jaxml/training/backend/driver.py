@@ -9,6 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from jaxml.models.params import with_features
 from jaxml.settings import groups_by, undecidable
 from jaxml.training import loop, stopping
 from jaxml.training.backend import start
@@ -90,7 +91,7 @@ class Driver:
 
         def own(params: Any) -> Any:
             """Without the weights of the columns that only fill."""
-            return params[..., : data.features + 1].copy() if plan.columns and params is not None else params
+            return with_features(params, data.features) if plan.columns and params is not None else params
 
         end = standing.last_round.max() if self.shapes.stops_early or self.is_running() else self.last_round
         after = jax.tree.map(if_converged, self.backend.program.trace(kept))

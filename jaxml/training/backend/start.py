@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxml.compiling.identity import describe
 from jaxml.errors import InputError
+from jaxml.models.params import with_features
 from jaxml.models.parts import Params
 from jaxml.models.structure import QUADRATIC, RIDGE
 from jaxml.precision import full_precision
@@ -21,7 +22,7 @@ from jaxml.training.inputs import TrainingData
 from jaxml.training.solver import Evaluation, SteppingSolver
 from jaxml.training.state import Data, Kept, Program, Runs, Standing
 from jaxml.training.stopping import RUNNING
-from jaxml.training.whitening import filled, whitening_for
+from jaxml.training.whitening import whitening_for
 
 MAX_STATE = 500_000_000  # numbers held for all runs: their parameters and their solver's state
 _state_shapes: dict[tuple, Any] = {}
@@ -40,6 +41,7 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
     # A random model's steps are apart from its recorded costs, as those on mini-batches are.
     batch_size = grid.batch_size if grid.batch_size and grid.batch_size < m else m if model.is_random(values) else None
     linear = model.has_linear_scores and not data.is_sparse
+    is_table = data.rows.X.ndim == 2 and not data.is_sparse
     one_vector = [leaf.ndim for leaf in leaves] == [1] and not model.hyper
     held = data.validation
     tables = data.rows if batch_size else data.fewest_rows, None if held is None else held.fewest_rows
@@ -58,7 +60,7 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         descent=one_vector and solver.entry_by_entry and batch_size is None,
         default_penalty_no_validation=data.validation is None and RIDGE in model.structure,
         built_in=model.is_built_in,
-        takes_zero_columns=linear and RIDGE in model.structure and not solver.evaluates_cost,
+        takes_zero_columns=model.ignores_zero_columns and is_table and not solver.evaluates_cost,
         # A convolution uses its weights again at each pixel, and is slow under vmap, so its runs go one at a time.
         scores=params if any(leaf.ndim > 2 for leaf in leaves) else ceil(params / (data.features + 1)),
         has_tolerance=tolerance is not None,
@@ -90,7 +92,7 @@ def starts(data: TrainingData, seeds: np.ndarray, init: Params, columns: int) ->
     distinct, which = np.unique(seeds, return_inverse=True)
     each = [data.start(int(seed), init) for seed in distinct]
     if columns:
-        each = [filled(theta, (*theta.shape[:-1], columns + 1)) for theta in each]
+        each = [with_features(params, columns) for params in each]
     return jax.tree.map(lambda *leaves: np.stack(leaves).astype(data.dtype)[which], *each)
 
 
