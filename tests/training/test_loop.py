@@ -157,6 +157,23 @@ def test_an_interrupted_sweep_keeps_its_results_and_resumes_to_the_same_end(sett
     jax.tree.map(assert_array_equal, (resumed.params, resumed.history), (unbroken.params, unbroken.history))
 
 
+@pytest.mark.parametrize("settings", [{"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, {"l2": 1}])
+def test_a_networks_columns_of_zeros_change_nothing_and_a_checkpoint_needs_none(settings):
+    def train(**more):
+        return jaxml.train(MODELS["network"], *problem("network"), steps=20, keep_params=True, **settings, **more)
+
+    plain, first = train(planner=Forced(columns=0)), Recorder(stop_at=10)
+    with pytest.raises(Interrupted):
+        train(planner=Forced(chunk=2, columns=0), monitor=first)
+    with pytest.raises(Interrupted) as stopped:  # after the first chunk, which shows where it began
+        train(planner=Forced(chunk=2), monitor=Recorder(first.snapshot, stop_at=0))
+    assert stopped.value.result[0].steps > 10
+
+    for filled in (train(), train(monitor=Recorder(first.snapshot))):
+        assert filled.execution.plan.columns == 8
+        assert_same(*((each.params, each.history, each.params_history) for each in (filled, plain)))
+
+
 def test_a_model_of_ones_own_with_any_operations_and_parameters():
     X, y = problem("linear")
     model = jaxml.Model(
