@@ -38,7 +38,7 @@ def with_features(params: Params, count: int) -> Params:
     (first, *rest), structure = jax.tree.flatten(params)
     resized = np.zeros((*first.shape[:-1], count + 1), first.dtype)
     resized[..., : first.shape[-1]] = first[..., : count + 1]
-    return structure.unflatten([resized, *rest])
+    return jax.tree.unflatten(structure, [resized, *rest])
 
 
 def shapes(params: Params) -> str:
