@@ -105,3 +105,43 @@ def test_no_converged_run_of_a_path_is_above_an_independent_optimum(
     for run in result.take(result.status == "converged"):
         optimum = independent_optimum(X, y, run.l2, True)
         assert logistic().cost(run.params, X, y, run.l2) <= optimum * (1 + (tolerance or 1e-6))
+
+
+@pytest.mark.parametrize(("l2", "tolerance"), [(1e-6, 1e-2), (1e-8, 1e-2), (1e-10, 1e-3)])
+def test_a_tolerance_is_a_share_of_the_optimums_cost_even_where_that_is_tiny(l2, tolerance):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = 1.0 * (X @ [2, -1, 1] > 0)
+    run = jaxml.train(logistic(), X, y, l2=l2, tolerance=tolerance).best
+    peer = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-15, max_iter=500).fit(X, y)
+    assert run.status == "converged"
+    assert run.cost <= logistic().cost(theta_of(peer), X, y, l2) * (1 + tolerance)
+
+
+def test_a_far_row_that_a_sample_misses_does_not_use_up_the_steps():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 20))
+    y = 1.0 * (X.sum(axis=1) + rng.logistic(size=len(X)) > 0)
+    X[y.argmax(), 0] = -9999
+    run = jaxml.train(logistic(), X, y, l2=1).best
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    assert run.status == "converged" and run.steps < 40
+    assert run.cost == pytest.approx(logistic().cost(theta_of(peer), X, y, 1), rel=1e-9)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e12, 1e18])
+def test_a_far_row_on_its_own_side_hides_nothing(far):
+    """It is classed rightly at no cost, so the optimum is that of the other rows."""
+    X, y = problem("logistic", 200)
+    X[row := y.argmax(), 0] = far
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(np.delete(X, row, 0), np.delete(y, row))
+    run = jaxml.train(logistic(), X, y, l2=1).best
+    assert run.status == "converged"
+    assert_allclose(run.params, theta_of(peer), atol=1e-5)
+
+
+def test_a_loss_with_next_to_no_curvature_at_the_start():
+    log_cosh = jaxml.Model(declares("smooth")(lambda z, y: jnp.logaddexp(z - y, y - z)), convex=True)
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    result = jaxml.train(log_cosh, X, X.sum(axis=1) + 50)
+    assert (result.execution.optimizer, result.best.status) == ("newton", "converged")
+    assert_allclose(result.best.params, [50, 1, 1], atol=1e-6)

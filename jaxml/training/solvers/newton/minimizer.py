@@ -37,6 +37,8 @@ from jaxml.training.solvers.newton.stopping import GOAL, PROVEN, goal_for, is_pr
 CHEAP_SECONDS = 1e-3  # where a Hessian takes no longer, each run starts afresh and ends on a fresh one
 CREDIT = 12  # Hessians may take as long as the steps have, and this many more
 FALL = 0.25  # once the cost has fallen to this share, the classes' centres are found again
+SAMPLED_STEPS = 20  # a run that still needs Hessians after so many has a row that matters outside the sample
+MOST_LEAPS = 4  # each takes a far row's curvature down by e³⁰
 ROUGH_ORDER = 64  # a Hessian of this many rows or more is first tried in float32
 
 
@@ -83,7 +85,9 @@ class Minimizer:
 
     def _descend(self, here: Place, first_cost: float, steps: int, tolerance: float | None) -> Iterator[Point | End]:
         pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=MEMORY)
-        may_separate = LOG_LOSS in self.data.model.structure and self.objective.l2 == 0
+        is_log_loss, before = LOG_LOSS in self.data.model.structure, here
+        may_separate = is_log_loss and self.objective.l2 == 0
+        leaps_left = MOST_LEAPS if is_log_loss and not may_separate else 0
         inverse, is_fresh, taken, is_stalled, is_proving = None, False, 0, False, False
         per_step, gaps = step_seconds(self.cost), deque[float](maxlen=5)
         credit = CREDIT * per_step
@@ -96,6 +100,8 @@ class Minimizer:
                 yield End(False, (self._separable(here.theta),))
                 return
             if recipe:
+                if taken >= SAMPLED_STEPS and recipe.form is Form.WHOLE:
+                    recipe = Recipe(Form.WHOLE, self.cost.m, recipe.seconds * self.cost.m / recipe.rows)
                 here, inverse = self._refresh(here, recipe.form, recipe.rows)
                 is_fresh, credit, recipe = True, credit - recipe.seconds, None
                 cost_then = here.cost if taken else np.inf  # the first step moves the centres most
@@ -110,6 +116,13 @@ class Minimizer:
                     continue
             if gap <= goal and self.is_cheap and not (is_fresh or tolerance):  # so the last step doubles the digits
                 recipe = Recipe(Form.WHOLE, self.cost.m)
+                continue
+            # One row that lies far out can make up all of a column's curvature, and hide what the others would gain.
+            may_hide = gap <= goal and leaps_left and taken < steps and not _keeps_curvature(before, here)
+            if may_hide and (far := self.objective.far_along(here, -step)):
+                before, here, taken, leaps_left = here, far, taken + 1, leaps_left - 1
+                recipe = Recipe(self.curvature.form, self.cost.m)
+                yield self.objective.point(here)
                 continue
             if gap <= goal or is_stalled or taken == steps:
                 bound = self._bound(here, inverse, is_fresh)
@@ -129,10 +142,10 @@ class Minimizer:
             if (overlap := np.vdot(moved, bent)) > 0:
                 pairs.append((moved, bent, overlap))
             gaps.append(gap)
-            here, taken, is_fresh, credit = there, taken + 1, False, credit + per_step
+            before, here, taken, is_fresh, credit = here, there, taken + 1, False, credit + per_step
             yield self.objective.point(here)
 
-        if may_separate and gap <= max(goal, PROVEN * size) and self.objective.falls_for_ever(here, -step):
+        if may_separate and gap <= max(goal, PROVEN * size) and self.objective.far_along(here, -step):
             yield End(False, (self._separable(-step),))
             return
         if is_shown and 0 < gap <= GOAL * size and taken < steps and gap > 1e-28 * size:
@@ -223,6 +236,13 @@ def separable_along(direction: np.ndarray, data: TrainingData) -> Separable:
     by_column = (np.abs(np.atleast_2d(direction)[:, 1:]) * data.summary.deviation[: data.features]).max(axis=0)
     names, strong = data.names, np.count_nonzero(by_column > 0.1 * by_column.max(initial=0))
     return Separable(tuple(names[column] for column in np.argsort(-by_column)[:strong]))
+
+
+def _keeps_curvature(before: Place, here: Place) -> bool:
+    """Whether the last step is known to have left every row most of its curvature."""
+    if here is before or here.curvatures is None or before.curvatures is None:
+        return False
+    return bool((here.curvatures >= 0.9 * before.curvatures).all())
 
 
 def _steps_left(gaps: deque[float], gap: float, goal: float) -> float:

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxml.models.parts import host_scores
 from jaxml.notice import Notice
 from jaxml.training.inputs import TrainingData
 from jaxml.training.rows import triangle_of
 from jaxml.training.solver import Point
 from jaxml.training.solvers.exact import dependence
 from jaxml.training.solvers.newton.curvature import MAX_ORDER
-from jaxml.training.solvers.newton.linear_cost import LinearCost
+from jaxml.training.solvers.newton.linear_cost import Block, LinearCost
 from jaxml.training.summary import row_space
 
 MAX_TRIALS = 40
+FARTHEST = 1e6  # a loss with next to no curvature asks for a step that promises to save the cost more times than this
 
 
 class Place(NamedTuple):
@@ -100,7 +100,7 @@ class Objective:
 
     def line_search(self, here: Place, step: np.ndarray, slope: float) -> Place | None:
         """The whole step if it lowers the cost enough, or else a shorter one. None if there is no such step."""
-        length = 1.0
+        length = min(1.0, FARTHEST * abs(here.cost) / slope) if slope > 0 and here.cost else 1.0
         for _ in range(MAX_TRIALS if slope > 0 else 0):
             there = self.place(here.theta - length * step)
             rise = there.cost - here.cost
@@ -114,12 +114,20 @@ class Objective:
     def order(self) -> int:
         return self.cost.K * (self.cost.rows.X.shape[1] + 1)
 
-    def falls_for_ever(self, here: Place, step: np.ndarray) -> bool:
-        """Near an optimum, Newton's step hardly moves any score. Where rows can be split off, it never gets short."""
-        change = np.abs(host_scores(step, self.cost.rows.X))
-        if (is_moved := change > 0.1).any():
-            is_moved &= change > 1e-3 * np.abs(host_scores(here.theta, self.cost.rows.X))
-        if not is_moved.any():
-            return False
-        far = self.place(here.theta + 30 / change[is_moved].min().clip(1) * step)
-        return far.cost <= here.cost + 1e-6 * abs(here.cost)
+    def far_along(self, here: Place, step: np.ndarray) -> Place | None:
+        """A place many steps on that is no worse, if there is one.
+
+        Near an optimum, Newton's step hardly moves any score. Where rows can be split off, it never gets short.
+        """
+
+        def least_move(block: Block) -> float:
+            """Among the scores that the step moves by much."""
+            change = np.abs(block.scores(step))
+            if change.max() <= 0.1:
+                return np.inf
+            return change.min(where=change > np.maximum(1e-3 * np.abs(block.scores(here.theta)), 0.1), initial=np.inf)
+
+        if (move := self.cost.summed(least_move, add=np.minimum)) == np.inf:
+            return None
+        far = self.place(here.theta + 30 / max(float(move), 1) * step)
+        return far if far.cost <= here.cost + 1e-6 * abs(here.cost) else None

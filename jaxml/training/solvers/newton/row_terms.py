@@ -21,11 +21,8 @@ from jaxml.models.structure import LOG_LOSS
 from jaxml.training.backend.plan import rung
 from jaxml.training.rows import aligned
 
-SHORT, MEDIUM, LONG = (
-    528,
-    2064,
-    4112,
-)  # rows; arrays that lay a power of two apart would evict each other from the cache
+# Lengths in rows. Arrays that lay a power of two apart would evict each other from the cache.
+SHORT, MEDIUM, LONG = 528, 2064, 4112
 RUNS = 32  # that a model with one score a row can have evaluated together
 IMPOSSIBLE = -1e300  # the score of a class that only fills up the array
 
@@ -76,11 +73,8 @@ class RowTerms:
         """Each array that crosses to compiled code costs as much as a thousand rows, so all go as one."""
         if (key := (function, room, length, get_ident())) not in self._ready:
             packed = aligned((len(scores) * room + len(y_and_w), length), y_and_w.dtype)
-            packed[:], packed[self.K if self.room > 1 else room : room], packed[-len(y_and_w) :] = (
-                0,
-                IMPOSSIBLE,
-                y_and_w[:, :1],
-            )
+            packed[:], packed[-len(y_and_w) :] = 0, y_and_w[:, :1]
+            packed[self.K if self.room > 1 else room : room] = IMPOSSIBLE
             self._ready[key] = Compiler().program(function, self.static, self.hyper, packed), packed
         (program, packed), found = self._ready[key], []
         for start in range(0, y_and_w.shape[1], length):
