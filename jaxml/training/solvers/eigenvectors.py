@@ -6,10 +6,11 @@ neither. Where a kept variance is so small that squaring X has left it few digit
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxml.cores import in_parallel, row_blocks, single_threaded_blas
 from jaxml.errors import InputError, counted
 from jaxml.models import Model
 from jaxml.training.grid import Grid
@@ -70,9 +71,10 @@ def _spectrum(data: TrainingData, wanted: list[float]) -> Spectrum:
     m, n = len(data.rows), data.features
     count = min(m, n) if min(wanted) < 1 else int(max(wanted))
     is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
-    found = _by_lanczos(*_centred(data), count) if is_few else None
+    with single_threaded_blas(is_few):
+        found = _by_lanczos(*_centred(data), count) if is_few else None
     if found is None and m > n >= MANY_FEATURES:
-        found = _by_scipy(*_centred(data), count)
+        found = _by_scipy(*_centred(data), wanted)
     elif found is None and m > n + 1:  # in blocks that stay in the cache, and with no copy of X
         summary = data.summarize(products=True)
         assert summary.gram is not None
@@ -96,9 +98,19 @@ def _spectrum(data: TrainingData, wanted: list[float]) -> Spectrum:
 def _centred(data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
     """μ, and the A with AᵀA = Σ."""
     X, _, w = data.in_float64()
-    mean = np.einsum("i,ij", w, X) / w.sum()
-    A = X - mean
-    A *= np.sqrt(w / w.sum())[:, None]
+    shares, blocks, A = w / w.sum(), row_blocks(*X.shape), np.empty(X.shape)
+
+    def summed(some: list[slice]) -> np.ndarray:
+        rows = slice(some[0].start, some[-1].stop)
+        return np.einsum("i,ij", w[rows], X[rows])  # BLAS would leave its threads spinning
+
+    def fill(some: list[slice]) -> None:
+        for rows in some:
+            np.subtract(X[rows], mean, out=A[rows])
+            A[rows] *= np.sqrt(shares[rows, None])
+
+    mean = np.sum(in_parallel(summed, blocks, X.size), axis=0) / w.sum()
+    in_parallel(fill, blocks, X.size)
     return mean, A
 
 
@@ -108,14 +120,21 @@ def _eigenvectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(values[::-1], 0), vectors.T[::-1]
 
 
-def _by_scipy(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum:
-    """SciPy can find just the top eigenvectors. It forms Σ too, so that its threads need not wait for NumPy's."""
-    from scipy.linalg import blas, eigh
+def _by_scipy(mean: np.ndarray, A: np.ndarray, wanted: list[float]) -> Spectrum:
+    """The steps of `eigh`: reflect Σ to three diagonals, decompose that, and reflect back, but only the wanted vectors.
 
-    lower, n = blas.dsyrk(1.0, A.T, lower=True), A.shape[1]
-    which = {"subset_by_index": (n - count, n - 1)} if 8 * count <= n else {"driver": "evd"}
-    values, vectors = eigh(lower, check_finite=False, **which)
-    return Spectrum(mean, lower.trace(), values[::-1].clip(0), vectors.T[::-1])
+    SciPy forms Σ too, so that its threads need not wait for NumPy's.
+    """
+    from scipy.linalg import blas, eigh_tridiagonal, lapack
+
+    lower, room = blas.dsyrk(1.0, A.T, lower=True), 64 * (A.shape[1] + 65)  # for blocks of 64 reflections
+    total = lower.trace()
+    reflections, diagonal, beside, sizes, _ = lapack.dsytrd(lower, lower=True, lwork=room, overwrite_a=True)
+    values, vectors = eigh_tridiagonal(diagonal, beside)
+    variances = values[::-1].clip(0)
+    vectors = vectors[:, ::-1][:, : max(_counts(wanted, variances, total))].copy()
+    vectors[1:] = lapack.dormqr("L", "N", reflections[1:, :-1], sizes, vectors[1:], room)[0]
+    return Spectrum(mean, total, variances, vectors.T)
 
 
 def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
@@ -126,10 +145,19 @@ def _by_lanczos(mean: np.ndarray, A: np.ndarray, count: int) -> Spectrum | None:
     while len(basis) + width <= LANCZOS_SHARE * min(A.shape):
         for _ in range(2):  # once is not enough where the block nearly lies in the span already
             block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
-        basis, images = np.vstack([basis, block]), np.vstack([images, block := block @ A.T @ A])
+        basis, images = np.vstack([basis, block]), np.vstack([images, block := _times_covariance(block, A)])
         variances, mixtures = (found[:count] for found in _eigenvectors(basis @ images.T))
         directions = mixtures @ basis
         residuals = np.linalg.norm(mixtures @ images - variances[:, None] * directions, axis=1)
         if (residuals <= 1e-6 * variances).all():  # the variances then have twelve digits
             return Spectrum(mean, total, variances, directions)
     return None
+
+
+def _times_covariance(vectors: np.ndarray, A: np.ndarray) -> np.ndarray:
+    """vectors·AᵀA. The second product finds each block of rows still in the cache."""
+
+    def of_share(blocks: list[slice]) -> Any:
+        return sum(vectors @ A[rows].T @ A[rows] for rows in blocks)
+
+    return np.sum(in_parallel(of_share, row_blocks(len(A), A.shape[1], least=256)), axis=0)
