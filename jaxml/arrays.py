@@ -147,3 +147,10 @@ def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> n
         if label not in numbers:
             raise InputError(f"{name} holds the label {label!r}, which is not among the classes {list(numbers)}.")
     return np.array([numbers[label] for label in found.tolist()], np.float64)[codes]
+
+
+def filled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """With zeros at the end of each axis, up to a larger shape."""
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger

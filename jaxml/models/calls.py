@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 BLOCK_LENGTHS = (64, 1024, 16_384)
 NUMBERS_PER_BLOCK = 2**20
-COLUMNS = 16
+COLUMNS = 16  # a network's features are filled up to a multiple of this
 
 
 def objective(model: Model, params: Params, hyper: Hyper, X: Array, y: Array, w: Array) -> Array:
@@ -128,16 +128,17 @@ def _by_blocks(function: Callable, model: Model, shared: tuple, *rows: np.ndarra
         blocks = ([part[start : start + size] for part in rows] for start in range(0, count, size))
         return np.concatenate([_call(function, model, *shared, *block) for block in blocks])
 
-    def filled(part: np.ndarray) -> np.ndarray:
-        block = np.empty((size, *part.shape[1:]))
-        block[: len(part)], block[len(part) :] = part, part[0]
+    def filled(part: np.ndarray, spare: int = 0) -> np.ndarray:
+        block = np.zeros((size, part.shape[1] + spare)) if spare else np.empty((size, *part.shape[1:]))
+        own = block[:, :-spare] if spare else block
+        own[: len(part)], own[len(part) :] = part, part[0]
         return block
 
     shared, program, found = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), shared), None, []
     with jax.enable_x64(True), jax.disable_jit(False), jax.core.eval_context():
         for start in range(0, count, size):
-            block = [filled(part[start : start + size]) for part in rows]
-            block[0] = np.pad(block[0], ((0, 0), (0, spare))) if spare else block[0]
+            first, *others = (part[start : start + size] for part in rows)
+            block = [filled(first, spare), *map(filled, others)]
             program = program or Compiler().program(function, (model,), *shared, *block)
             found.append(np.asarray(program(*shared, *block)))
     return np.concatenate(found)[:count]

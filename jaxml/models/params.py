@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxml.arrays import as_numbers
+from jaxml.arrays import as_numbers, filled
 from jaxml.errors import InputError
 from jaxml.models.parts import Params
 
@@ -36,8 +36,7 @@ def _is_none(value: Any) -> bool:
 def with_features(params: Params, count: int) -> Params:
     """θ, or some layers, for `count` features: with weights of zero for further ones, or without those of the last."""
     (first, *rest), structure = jax.tree.flatten(params)
-    resized = np.zeros((*first.shape[:-1], count + 1), first.dtype)
-    resized[..., : first.shape[-1]] = first[..., : count + 1]
+    resized = filled(first[..., : count + 1], (*first.shape[:-1], count + 1))
     return jax.tree.unflatten(structure, [resized, *rest])
 
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxml.arrays import filled
 from jaxml.models.parts import Params
 from jaxml.training.summary import Summary
 
@@ -31,13 +32,6 @@ class Whitening(NamedTuple):
         basis = np.ones(columns, self.basis.dtype) if self.basis.ndim == 1 else np.eye(columns, dtype=self.basis.dtype)
         basis[(slice(len(self.mean)),) * basis.ndim] = self.basis
         return Whitening(filled(self.mean, (columns,)), basis, filled(self.stiffness, (columns,)))
-
-
-def filled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """With zeros at the end of each axis, up to a larger shape."""
-    larger = np.zeros(shape, array.dtype)
-    larger[tuple(map(slice, array.shape))] = array
-    return larger
 
 
 def whitening_for(summary: Summary, root: np.ndarray | None, curvature: float, dtype: np.dtype) -> Whitening:

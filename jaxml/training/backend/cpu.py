@@ -63,10 +63,12 @@ def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
     else:
         block = max(size for size in (128, 256, 512, 2048) if size == 128 or size <= min(2 * plan.block - 1, rows / 6))
         block = max(block, 256) if width > 1 and shapes.features > 40 and machine.slow_product_rows else block
-    if shapes.takes_zero_columns and is_short:
+    if shapes.takes_zero_columns and is_short and not shapes.linear:
+        columns = plans.rung(shapes.features, 4, unit=8)
+    elif shapes.takes_zero_columns and is_short:
         size = shapes.features + one_block  # one block is multiplied with its column of ones
         unit = (4 if size <= 4 else 8) if is_brief else (1 if size <= 4 else 4)
-        columns = plans.rung(size, 8, unit) - one_block if shapes.linear else plans.rung(size, 4, unit=8)
+        columns = plans.rung(size, 8, unit) - one_block
     fused = plan.fused and one_block
     most = (2**16 if fused else 512 * width) // width
     order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size

@@ -9,6 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from jaxml.arrays import filled
 from jaxml.models.params import with_features
 from jaxml.settings import groups_by, undecidable
 from jaxml.training import loop, stopping
@@ -25,7 +26,6 @@ from jaxml.training.result import Execution, Result
 from jaxml.training.solver import SteppingSolver
 from jaxml.training.state import Batches, Clock, Runs
 from jaxml.training.stopping import BLOWN_UP, RUNNING, STOPPED
-from jaxml.training.whitening import filled
 
 RECOMPILE_SECONDS = 0.5
 

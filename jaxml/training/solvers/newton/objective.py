@@ -15,6 +15,7 @@ from jaxml.training.solver import Point
 from jaxml.training.solvers.exact import dependence
 from jaxml.training.solvers.newton.curvature import MAX_ORDER
 from jaxml.training.solvers.newton.linear_cost import Block, LinearCost
+from jaxml.training.solvers.newton.stopping import STILL
 from jaxml.training.summary import row_space
 
 MAX_TRIALS = 40
@@ -123,9 +124,10 @@ class Objective:
         def least_move(block: Block) -> float:
             """Among the scores that the step moves by much."""
             change = np.abs(block.scores(step))
-            if change.max() <= 0.1:
+            if change.max() <= STILL:
                 return np.inf
-            return change.min(where=change > np.maximum(1e-3 * np.abs(block.scores(here.theta)), 0.1), initial=np.inf)
+            is_moved = change > np.maximum(1e-3 * np.abs(block.scores(here.theta)), STILL)
+            return change.min(where=is_moved, initial=np.inf)
 
         if (move := self.cost.summed(least_move, add=np.minimum)) == np.inf:
             return None

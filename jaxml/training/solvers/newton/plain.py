@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxml.training.solvers.newton.curvature import FAR_FROM_ZERO, SMALLEST_PIVOT, between_classes, without_shifts
 from jaxml.training.solvers.newton.linear_cost import LinearCost
-from jaxml.training.solvers.newton.stopping import GOAL, goal_for, is_proven
+from jaxml.training.solvers.newton.stopping import GOAL, STILL, goal_for, is_proven
 
 MOST_STEPS = 20
 MOST_ENTRIES = 2**17  # of X, so that it stays in a core's cache
@@ -58,7 +58,7 @@ class Plain:
                 return None
             if not (gap >= 0 and self._keeps_digits(diagonal.reshape(K, -1), scaled)):
                 return None
-            if abs(step.reshape(K, -1) @ design).max() > 0.1:  # some rows may be separable, or far out
+            if abs(step.reshape(K, -1) @ design).max() > STILL:  # some rows may be separable, or far out
                 return None
         if 1e-28 * size < gap <= GOAL * size:
             costs.append(costs[-1] - gap)  # the last step is exact, this near the optimum

@@ -6,6 +6,7 @@ import numpy as np
 
 GOAL = 1e-11  # a run stops this near the optimum's cost, as a share of it, and then takes one more step
 PROVEN = 1e-7  # and has converged if it is shown to be this near, with a matrix that is no larger than the Hessian
+STILL = 0.1  # near an optimum, a step moves no score by more than this
 
 
 def goal_for(cost: Any, first_cost: Any, tolerance: float | None) -> tuple[Any, Any]:
