@@ -20,6 +20,7 @@ from jaxml.training.solver import End, OwnSolver, Point
 MAX_SIDE = 20_000  # of the smaller of the rows and the features
 LEAST_VARIANCE = 1e-8  # as a share of the largest; one below this has under eight digits left
 MANY_FEATURES = 256
+TALL = 10  # with so many rows for each feature, a centred copy of X costs more than SciPy's eigenvectors save
 LARGE_SIDE, LANCZOS_SHARE = 500, 0.5
 
 
@@ -73,7 +74,7 @@ def _spectrum(data: TrainingData, wanted: list[float]) -> Spectrum:
     is_few = min(m, n) >= LARGE_SIDE and 20 * (count + 10) <= min(m, n)
     with single_threaded_blas(is_few):
         found = _by_lanczos(*_centred(data), count) if is_few else None
-    if found is None and m > n >= MANY_FEATURES:
+    if found is None and TALL * n > m > n >= MANY_FEATURES:
         found = _by_scipy(*_centred(data), wanted)
     elif found is None and m > n + 1:  # in blocks that stay in the cache, and with no copy of X
         summary = data.summarize(products=True)
