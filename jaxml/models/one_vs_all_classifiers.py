@@ -4,6 +4,7 @@ from functools import cache
 
 from jax import Array, nn
 
+from jaxml.models import over_classes
 from jaxml.models.logistic_regression import cross_entropy
 from jaxml.models.model import Model
 from jaxml.models.parts import one_hot, with_ones, without_bias
@@ -13,7 +14,7 @@ from jaxml.models.structure import LOG_LOSS, SMOOTH, declares
 @declares(SMOOTH, LOG_LOSS)
 def summed_cross_entropy(z: Array, y: Array) -> Array:
     """Σₖ −yₖ·log g(zₖ) − (1 − yₖ)·log(1 − g(zₖ)), where yₖ is 1 for the row's class."""
-    return cross_entropy(z.T, one_hot(y, z.shape[1])).sum(axis=0)
+    return over_classes.total(cross_entropy(z.T, one_hot(y, z.shape[1])), at_a_time=3)  # each term is long
 
 
 def shares(z: Array) -> Array:

@@ -2,8 +2,10 @@
 
 from functools import cache
 
+import jax.numpy as jnp
 from jax import Array, nn
 
+from jaxml.models import over_classes
 from jaxml.models.model import Model
 from jaxml.models.parts import one_hot, with_ones, without_bias
 from jaxml.models.structure import LOG_LOSS, SMOOTH, declares
@@ -11,8 +13,9 @@ from jaxml.models.structure import LOG_LOSS, SMOOTH, declares
 
 @declares(SMOOTH, LOG_LOSS)
 def negative_log_likelihood(z: Array, y: Array) -> Array:
-    """−log h_y = log Σe^z − z_y."""
-    return -(one_hot(y, z.shape[1]) * nn.log_softmax(z.T, axis=0)).sum(axis=0)
+    """−log h_y = log Σe^z − z_y, with the largest score taken off them all so that nothing overflows."""
+    z = z.T - over_classes.largest(z.T)[None, :]
+    return jnp.log(over_classes.total(jnp.exp(z))) - over_classes.total(jnp.where(one_hot(y, len(z)) > 0, z, 0))
 
 
 def gradient_by_hand(Theta: Array, X: Array, y: Array, l2: Array) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxml.cores import single_threaded_blas
 from jaxml.models.parts import host_scores
 from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE
 from jaxml.notice import Notice
@@ -40,7 +41,8 @@ def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
                 notices.append(separable_along(result.params[lowest], data))
             elif at_optimum[group].any() or (may_separate and solver.seeks_optimum):
                 minimizer = minimizer or Minimizer(data)
-                at_optimum[group] &= _are_near_optimum(minimizer, result, group, lowest, grid, notices)
+                with single_threaded_blas():
+                    at_optimum[group] &= _are_near_optimum(minimizer, result, group, lowest, grid, notices)
     if solver.seeks_optimum and CONVEX in model.structure and not (grid.patience or data.options.halving or notices):
         notices += _why_short(result.steps[~at_optimum & ~diverged], result.execution.dtype, data, grid)
     return replace(result, status=stopping.status(diverged, at_optimum)).noting(*notices)
