@@ -22,9 +22,10 @@ from jaxml.precision import full_precision
 
 # jaxml gives each core its own runs or rows, so XLA should not split single operations among threads as well, and
 # the loop sums in blocks itself, so XLA need not rewrite sums as trees. At level 3, LLVM unrolls a short loop, such as
-# one over a run's parameters, into scalar code before it has had the chance to vectorize it.
+# one over a run's parameters, into scalar code before it has had the chance to vectorize it. From JAX 0.12, small
+# products are vectorized only because of that unrolling.
 _CPU = {
-    "xla_backend_optimization_level": 2,
+    "xla_backend_optimization_level": 2 if jax.__version_info__ < (0, 12) else 3,
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",

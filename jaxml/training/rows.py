@@ -46,9 +46,17 @@ class Counted(NamedTuple):
 
     blocks: Blocks
     count: Any
+    columns: Any = None  # each block of X transposed, for fused code, which has no library to turn it round
 
     def joined(self) -> Rows:
         return self.blocks.joined()
+
+
+def transposed(X: np.ndarray, count: int) -> np.ndarray:
+    """(blocks, features, rows in a block), of which the first `count` are filled."""
+    columns = aligned((len(X), X.shape[2], X.shape[1]), X.dtype)
+    columns[:count] = X[:count].swapaxes(1, 2)
+    return columns
 
 
 class Room(NamedTuple):

@@ -19,6 +19,8 @@ from jaxml.training.stopping import RUNNING
 
 SHORT_ROUND_SECONDS = 5e-3
 BRIEF_JOB_SECONDS = 0.01  # nobody can notice what filling such a job's rows up costs
+FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
+MOST_FUSED_ROWS = 16_384
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -33,7 +35,8 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
-    if rows > longest and scores == 1:
+    is_narrow = alone and row_threads == 1 and FUSED_BLOCK < rows <= MOST_FUSED_ROWS and _is_narrow(shapes, machine, width)
+    if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
     if width > 1 and shapes.features > 40:
@@ -44,13 +47,21 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     # With mini-batches, a chunk's last round is dearer than the others, as it finds the gradient on all the rows.
     longer = 8 if shapes.batch_size else min(turns, 4)
     chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * longer, room))
-    tiny = rows <= block and (width == 1 or (width <= 32 and block <= 128 and shapes.features <= 128))
+    tiny = rows <= block and (width == 1 or (width <= 32 and block <= FUSED_BLOCK and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
-    return _on_ladder(exact, shapes, machine, rows) if alone and (shapes.built_in or shapes.linear) else exact
+    is_shared = alone and (shapes.built_in or shapes.linear)
+    return _on_ladder(exact, shapes, machine, rows, is_narrow) if is_shared else exact
 
 
-def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
+def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
+    """Whether a step has so few numbers for each row that dispatching its operations would take most of its time."""
+    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
+    most_features = 32 if machine.slow_product_rows else 128 // width
+    return is_plain and shapes.scores == 1 and width <= 4 and shapes.features <= most_features
+
+
+def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int, is_narrow: bool) -> Plan:
     """Round every size that is compiled in up to one of a few, so that the next table finds its program ready."""
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS  # a longer job repays a compilation of its own
     width, columns = plans.rung(plan.width, 4) if is_short else plan.width, 0
@@ -58,7 +69,11 @@ def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
         width = 1  # each run then stops when it is done, and any number of them share one program
     one_block = shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None
     is_brief = plan.round_seconds * shapes.steps < BRIEF_JOB_SECONDS
-    if one_block:
+    is_narrow &= is_brief or not (one_block and plan.fused)
+    one_block, fused = one_block and not is_narrow, is_narrow or (plan.fused and one_block)
+    if is_narrow:
+        block = FUSED_BLOCK
+    elif one_block:
         block = 128 if is_brief and plan.block <= 128 else plans.rung(plan.block, 4, unit=16)
     else:
         block = max(size for size in (128, 256, 512, 2048) if size == 128 or size <= min(2 * plan.block - 1, rows / 6))
@@ -68,9 +83,10 @@ def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int) -> Plan:
     elif shapes.takes_zero_columns and is_short:
         size = shapes.features + one_block  # one block is multiplied with its column of ones
         unit = (4 if size <= 4 else 8) if is_brief else (1 if size <= 4 else 4)
+        if size > 8 and width > 1 and fused and one_block and not machine.slow_product_rows:
+            unit = 8  # such a product works on whole vectors, and on what is left over in several passes
         columns = plans.rung(size, 8, unit) - one_block
-    fused = plan.fused and one_block
-    most = (2**16 if fused else 512 * width) // width
+    most = (2**16 if fused and one_block else 2**13 if fused else 512 * width) // width
     order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size
     recorded = shapes.recorded if shapes.recorded <= 2 else plans.rung(shapes.recorded + columns, 1, unit=16)
     capacity = plans.power_of_two(min(most, plans.CHUNK_NUMBERS / (width * recorded + order)))

@@ -64,9 +64,9 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
         return Sums(*over_blocks(lambda *rows: loop.evaluate(bare, params, hyper, rows, 1, key), blocks))
     bias, weights = params[..., :1], params[..., 1:]
 
-    def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
-        loss, slope = loss_and_slopes(model, hyper, bias + weights @ X.T, y, w)
-        return loss, slope.sum(axis=-1), slope @ X
+    def block(X: Array, y: Array, w: Array, columns: Array | None = None) -> tuple[Array, Array, Array]:
+        loss, slope = loss_and_slopes(model, hyper, bias + weights @ (X.T if columns is None else columns), y, w)
+        return loss, slope.sum(axis=-1), slope @ X if columns is None else times_transposed(slope, columns)
 
     loss, of_bias, of_weights = over_blocks(block, blocks)
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
@@ -114,11 +114,12 @@ def loss_and_slopes(model: Model, hyper: Hyper, z: Array, y: Array, w: Array) ->
 
 
 def over_blocks(function: Callable, rows: Blocks | Counted) -> Any:
-    """The sum of function(X, y, w) over the blocks."""
-    blocks, count = rows if isinstance(rows, Counted) else (rows, len(rows.X))
+    """The sum of function(X, y, w) over the blocks. Where they are also kept transposed, it is given Xᵀ too."""
+    blocks, count, columns = rows if isinstance(rows, Counted) else Counted(rows, len(rows.X))
+    parts = blocks if columns is None else (*blocks, columns)
 
     def block(i: Any) -> Any:
-        return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in blocks)))
+        return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in parts)))
 
     if len(blocks.X) == 1:
         return block(0)
