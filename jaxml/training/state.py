@@ -63,10 +63,11 @@ class Clock(NamedTuple):
     last_round: Numbers  # the round that evaluates the parameters after those steps
     tolerance: Numbers  # negative for none
     patience: Numbers  # 0 for none
+    is_judged: Numbers  # 1 if the gradient's size is wanted at this chunk's end, which costs mini-batches a pass
 
     def reads_gradient(self, k: Array) -> Array:
         """Whether a run may end, or be saved, on the gradient's size in this round."""
-        return (k == 0) | (k == self.end - 1) | (self.tolerance >= 0) | (self.patience > 0)
+        return (k == 0) | ((k == self.end - 1) & (self.is_judged > 0)) | (self.tolerance >= 0) | (self.patience > 0)
 
 
 class Batches(NamedTuple):

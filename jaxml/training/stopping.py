@@ -33,7 +33,7 @@ def watch(
         gradient = jax.tree.leaves(whitened_gradient(data.whitening, here.gradient, hyper["l2"]))
         return reduce(jnp.maximum, (jnp.abs(leaf).max(initial=0) for leaf in gradient))
 
-    gradient_norm = lax.cond(clock.reads_gradient(k), largest_entry, lambda: kept.gradient_norm)
+    gradient_norm = lax.cond(clock.reads_gradient(k), largest_entry, lambda: jnp.full_like(kept.gradient_norm, jnp.inf))
 
     # Progress is measured against the start: the model's own, which is already noted if the run was given an `init`.
     # A start at the optimum has a gradient of rounding errors, and a target far from zero a huge one, so it is bounded.

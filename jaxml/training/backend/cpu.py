@@ -13,14 +13,10 @@ from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
+from jaxml.training.backend.ladder import FUSED_BLOCK, is_narrow, on_ladder
 from jaxml.training.backend.plan import Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
-
-SHORT_ROUND_SECONDS = 5e-3
-BRIEF_JOB_SECONDS = 0.01  # nobody can notice what filling such a job's rows up costs
-FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
-MOST_FUSED_ROWS = 16_384
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -35,8 +31,7 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
-    is_narrow = alone and row_threads == 1 and FUSED_BLOCK < rows <= MOST_FUSED_ROWS and _is_narrow(shapes, machine, width)
-    if rows > longest and scores == 1 and not is_narrow:
+    if rows > longest and scores == 1 and not (alone and is_narrow(shapes, machine, width)):
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
     if width > 1 and shapes.features > 40:
@@ -44,54 +39,11 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
 
     seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
-    # With mini-batches, a chunk's last round is dearer than the others, as it finds the gradient on all the rows.
-    longer = 8 if shapes.batch_size else min(turns, 4)
-    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * longer, room))
+    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= FUSED_BLOCK and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
-    is_shared = alone and (shapes.built_in or shapes.linear)
-    return _on_ladder(exact, shapes, machine, rows, is_narrow) if is_shared else exact
-
-
-def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
-    """Whether a step has so few numbers for each row that dispatching its operations would take most of its time."""
-    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
-    most_features = 32 if machine.slow_product_rows else 128 // width
-    return is_plain and shapes.scores == 1 and width <= 4 and shapes.features <= most_features
-
-
-def _on_ladder(plan: Plan, shapes: Shapes, machine: Machine, rows: int, is_narrow: bool) -> Plan:
-    """Round every size that is compiled in up to one of a few, so that the next table finds its program ready."""
-    is_short = plan.round_seconds < SHORT_ROUND_SECONDS  # a longer job repays a compilation of its own
-    width, columns = plans.rung(plan.width, 4) if is_short else plan.width, 0
-    if not shapes.linear and shapes.stops_early and shapes.runs <= 8:
-        width = 1  # each run then stops when it is done, and any number of them share one program
-    one_block = shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None
-    is_brief = plan.round_seconds * shapes.steps < BRIEF_JOB_SECONDS
-    is_narrow &= is_brief or not (one_block and plan.fused)
-    one_block, fused = one_block and not is_narrow, is_narrow or (plan.fused and one_block)
-    if is_narrow:
-        block = FUSED_BLOCK
-    elif one_block:
-        block = 128 if is_brief and plan.block <= 128 else plans.rung(plan.block, 4, unit=16)
-    else:
-        block = max(size for size in (128, 256, 512, 2048) if size == 128 or size <= min(2 * plan.block - 1, rows / 6))
-        block = max(block, 256) if width > 1 and shapes.features > 40 and machine.slow_product_rows else block
-    if shapes.takes_zero_columns and is_short and not shapes.linear:
-        columns = plans.rung(shapes.features, 4, unit=8)
-    elif shapes.takes_zero_columns and is_short:
-        size = shapes.features + one_block  # one block is multiplied with its column of ones
-        unit = (4 if size <= 4 else 8) if is_brief else (1 if size <= 4 else 4)
-        if size > 8 and width > 1 and fused and one_block and not machine.slow_product_rows:
-            unit = 8  # such a product works on whole vectors, and on what is left over in several passes
-        columns = plans.rung(size, 8, unit) - one_block
-    most = (2**16 if fused and one_block else 2**13 if fused else 512 * width) // width
-    order = 0 if shapes.batch_size is None else plans.rung(shapes.updates, 1) * shapes.batch_size
-    recorded = shapes.recorded if shapes.recorded <= 2 else plans.rung(shapes.recorded + columns, 1, unit=16)
-    capacity = plans.power_of_two(min(most, plans.CHUNK_NUMBERS / (width * recorded + order)))
-    sizes = {"width": width, "block": block, "columns": columns, "capacity": capacity}
-    return plan._replace(chunk=min(plan.chunk, capacity), counted=not one_block, fused=fused, **sizes)  # type: ignore[arg-type]
+    return on_ladder(exact, shapes, machine) if alone and (shapes.built_in or shapes.linear) else exact
 
 
 def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:

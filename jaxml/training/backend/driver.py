@@ -16,6 +16,7 @@ from jaxml.training import loop, stopping
 from jaxml.training.backend import start
 from jaxml.training.backend.backend import Chunk
 from jaxml.training.backend.history import History
+from jaxml.training.backend.ladder import room_for_batches
 from jaxml.training.backend.plan import rung
 from jaxml.training.backend.planner import Planner
 from jaxml.training.grid import Grid
@@ -23,6 +24,7 @@ from jaxml.training.inputs import TrainingData
 from jaxml.training.monitor import Interrupted, Progress, Snapshot
 from jaxml.training.notices import WidenedToFloat64
 from jaxml.training.result import Execution, Result
+from jaxml.training.rows import aligned
 from jaxml.training.solver import SteppingSolver
 from jaxml.training.state import Batches, Clock, Runs
 from jaxml.training.stopping import BLOWN_UP, RUNNING, STOPPED
@@ -46,6 +48,7 @@ class Driver:
 
         self.shapes = start.shapes_of(data, grid, self.tolerance)
         self.last_round = ceil(grid.steps / self.shapes.updates)
+        self.cuts = [self.last_round // part + 1 for part in (8, 4, 2)] if data.options.halving else []
         planner: Planner = data.options.planner or Planner()
         home = data.rows.device if self.shapes.rows == len(data.rows) else None
         devices, self.advice = planner.devices(data.options.device, self.shapes, len(grid), self.last_round, home)
@@ -74,8 +77,7 @@ class Driver:
 
     def advance(self, chunk: Chunk) -> None:
         """Take every running run through one more chunk of rounds, and tell the monitor."""
-        first, runs = self.position
-        cuts = [self.last_round // part + 1 for part in (8, 4, 2)] if self.data.options.halving else []
+        (first, runs), cuts = self.position, self.cuts
         end = min(first + self.backend.plan.chunk, self.last_round + 1, *(cut for cut in cuts if cut > first))
         runs = self._chunk(chunk, runs, first, end, self._width(first))
         self.position = end, self._drop_worse_half(runs) if end in cuts and end > 1 else runs
@@ -165,7 +167,9 @@ class Driver:
 
         tolerance = self.data.dtype.type(-1 if self.tolerance is None else self.tolerance)
         rounds = np.array([first, end, self.grid.steps, self.last_round], np.int32)
-        clock, runs = Clock._make([*rounds, tolerance, np.int32(self.grid.patience or 0)]), jax.tree.map(np.copy, runs)
+        is_judged = np.int32(not self.shapes.batch_size or end > self.last_round or end in self.cuts)
+        clock = Clock._make([*rounds, tolerance, np.int32(self.grid.patience or 0), is_judged])
+        runs = jax.tree.map(np.copy, runs)
         for group, (advanced, trace) in zip(groups, self.backend.advance(chunk, jobs, clock), strict=True):
             self.history.write(group, first, end, trace)
             for whole, part in zip(jax.tree.leaves(runs), jax.tree.leaves(advanced), strict=True):
@@ -177,12 +181,12 @@ class Driver:
         rows, count, size = self.shapes.rows, self.shapes.updates, self.shapes.batch_size
         assert size is not None
         plan = self.backend.plan
-        order = np.empty((max(plan.capacity, plan.chunk), (rung(count, 1) if plan.counted else count) * size), np.int32)
-        order[:, rows : count * size] = -1
+        rounds, room = (plan.capacity, room_for_batches(count)) if plan.counted else (plan.chunk, count)
+        order = aligned((rounds, room * size), np.dtype(np.int32))
+        order[: end - first if plan.counted else rounds, : count * size] = -1  # a burst reads rounds past its end
         for epoch in range(first, end):
             shuffled = np.random.default_rng([seed, epoch + 1]).permutation(rows) if count > 1 else np.arange(rows)
             order[epoch - first, :rows] = shuffled
-        order[end - first :, :rows] = -1
         key = np.int64(seed) if self.is_random else None
         return Batches(order.reshape(len(order), -1, size), np.int32(count), np.int32(rows), key)
 
@@ -211,11 +215,13 @@ class Driver:
         rate = runs.hyper.get("learning_rate", np.zeros_like(runs.hyper["l2"]))
         return rate, runs.hyper["l2"], runs.params, runs.solver_state, runs.standing, self.history.until(k)
 
-    def _fits(self, stored: np.ndarray, like: np.ndarray) -> bool:
-        """A snapshot may have been made without the columns that only fill."""
-        columns = self.backend.plan.columns
-        unfilled = (*like.shape[:-1], self.data.features + 1) if columns and like.shape[-1:] == (columns + 1,) else None
-        return stored.dtype == like.dtype and stored.shape in (like.shape, unfilled)
+    def _refilled(self, stored: np.ndarray, like: np.ndarray) -> np.ndarray:
+        """A snapshot may have been made with more or fewer of the columns that only fill."""
+        own = self.data.features + 1
+        has_columns = self.shapes.takes_zero_columns and like.shape[-1:] == (max(self.backend.plan.columns + 1, own),)
+        if has_columns and stored.shape != like.shape and stored.ndim and stored.shape[-1] >= own:
+            return filled(stored[..., :own], (*stored.shape[:-1], like.shape[-1]))
+        return stored
 
     def _restore(self, snapshot: Snapshot) -> bool:
         """Go on from a snapshot, if it is of these runs on these rows. Another release may have run other loops."""
@@ -223,17 +229,20 @@ class Driver:
             return False
         k, fresh = int(snapshot[0]), self.position[1]
         like, structure = jax.tree.flatten(self._stored(fresh, k))
-        if len(like) != len(snapshot) - 1 or not all(map(self._fits, snapshot[1:], like)):
+        parts = list(map(self._refilled, snapshot[1:], like))
+        if len(like) != len(snapshot) - 1 or any(
+            (a.shape, a.dtype) != (b.shape, b.dtype) for a, b in zip(parts, like, strict=True)
+        ):
             return False
-        parts = [filled(part, room.shape) for part, room in zip(snapshot[1:], like, strict=True)]
         rate, l2, params, solver_state, standing, history = jax.tree.unflatten(structure, parts)
         here, sound = (
             self._one_round_from(fresh._replace(params=standing.kept.params)).kept,
             standing.status != BLOWN_UP,
         )
+        measured = sound & (standing.status == RUNNING) & np.isfinite(standing.kept.gradient_norm)
         same_rows = np.allclose(here.cost[sound], standing.kept.cost[sound], rtol=1e-5, atol=0) and np.allclose(
-            (here.gradient_norm / standing.start_gradient_norm)[sound & (standing.status == RUNNING)],
-            (standing.kept.gradient_norm / standing.start_gradient_norm)[sound & (standing.status == RUNNING)],
+            (here.gradient_norm / standing.start_gradient_norm)[measured],
+            (standing.kept.gradient_norm / standing.start_gradient_norm)[measured],
             atol=1e-4,
         )
         if not (same_rows and np.array_equal(rate, like[0]) and np.array_equal(l2, like[1])):

@@ -31,7 +31,7 @@ class InBursts(Backend):
         if self.plan.kernel == ONE_PASS:
             tile = partial(self.compiler.launch, mosaic.one_pass.tiled, ())
             data = data._replace(rows=tile(data.rows), validation=data.validation and tile(data.validation))
-        clock = Clock(whole, whole, whole, whole, data.m, whole)
+        clock = Clock(whole, whole, whole, whole, data.m, whole, whole)
         if mosaic.lowers(entry, code_for(self.plan, self.program), runs, data, clock, None):
             self.data = data
         else:

@@ -1,0 +1,85 @@
+"""Round every size that is compiled in up to one of a few, so that the next table finds its program ready.
+
+Filling up to a rung slows every step, and compiling takes half a second or more. So the longer a job, the less of it
+is rounded.
+"""
+
+from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, power_of_two, rung
+
+LONG_JOB_SECONDS = 1.0  # such a job repays a compilation for its exact sizes
+SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns
+BRIEF_JOB_SECONDS = 0.01  # the host's work is much of such a job, so filling its arrays up counts for less
+FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
+CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
+
+
+def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
+    """The plan for the exact sizes, with each rounded up."""
+    is_one_block = shapes.rows <= plan.block
+    if plan.round_seconds * shapes.steps > LONG_JOB_SECONDS and (
+        is_one_block or not is_narrow(shapes, machine, plan.width)
+    ):
+        return plan
+    is_short = plan.round_seconds < SHORT_ROUND_SECONDS
+    is_brief = plan.round_seconds * shapes.steps < BRIEF_JOB_SECONDS
+    width = rung(plan.width, 8) if is_short else plan.width
+    if not shapes.linear and shapes.stops_early and shapes.runs <= 8:
+        width = 1  # each run then stops when it is done, and any number of them share one program
+    plan = _with_block(plan._replace(width=width), shapes, machine, is_brief)
+    if shapes.takes_zero_columns and is_short:
+        plan = plan._replace(columns=_columns(plan, shapes, machine, is_brief))
+    capacity = _capacity(plan, shapes)
+    return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
+
+
+def is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
+    """Whether a step has so few numbers for each row that dispatching its operations would take most of its time."""
+    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
+    if width <= 4:
+        least_rows, most_features = FUSED_BLOCK, 32 if machine.slow_product_rows else 128 // width
+    else:
+        least_rows, most_features = 512, 8 if width <= 16 else 0
+    return (
+        is_plain and shapes.scores == 1 and least_rows < shapes.rows <= CACHED_ROWS and shapes.features <= most_features
+    )
+
+
+def room_for_batches(count: int) -> int:
+    """In the order of an epoch. Room that is never written takes neither time nor memory."""
+    room = 256
+    while room < count:
+        room *= 8
+    return room
+
+
+def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
+    rows = shapes.rows / plan.row_threads
+    if is_narrow(shapes, machine, plan.width) and (is_brief or not plan.fused or rows > 512):
+        return plan._replace(block=FUSED_BLOCK, counted=True, fused=True)
+    if shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None:
+        return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
+    is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
+    least = 256 if is_slow_if_short or (shapes.linear and rows > 512) else 128
+    block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
+    return plan._replace(block=block, counted=True, fused=False)
+
+
+def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> int:
+    """Where a product works on whole vectors of columns, filling one up costs little."""
+    ones = int(not plan.counted)  # a single block is multiplied with its column of ones
+    size = shapes.features + ones
+    if size <= 4 and (ones or plan.fused):
+        return (4 if is_brief else size) - ones
+    by_library = plan.counted and not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
+    by_vectors = (
+        by_library or not shapes.linear or (ones and plan.width > 1 and size > 8 and not machine.slow_product_rows)
+    )
+    return (rung(size, 4, unit=8) if is_brief or by_vectors else rung(size, 8, unit=4)) - ones
+
+
+def _capacity(plan: Plan, shapes: Shapes) -> int:
+    """The rounds that a chunk has room for. Its history is cleared at every call, however few of them are taken."""
+    most = 512 if not plan.fused else (2**13 if plan.counted else 2**16) // plan.width
+    recorded = shapes.recorded if shapes.recorded <= 2 else rung(shapes.recorded + plan.columns, 1, unit=16)
+    order = room_for_batches(shapes.updates) * shapes.batch_size / 8 if shapes.batch_size else 0
+    return power_of_two(min(most, CHUNK_NUMBERS / (plan.width * recorded + order)))
