@@ -86,8 +86,8 @@ def test_a_new_shape_compiles_nothing(compilations):
         X, y = problem("logistic", rows // 4, 8 + features % 7)
         folds = [jaxml.Fold(X[5:], y[5:], (X[:5], y[:5])), jaxml.Fold(X[:-9], y[:-9], (X[-9:], y[-9:]))]
         jaxml.cross_validate(logistic(), folds, learning_rate=[0.1, 0.3], steps=rows)
-        for how in ({"learning_rate": 0.1, "batch_size": 128}, {"l2": [1, 2]}):
-            X, y = problem("network", 300 + rows // 3, 2 + features % 7)
+        for how in ({"learning_rate": 0.1, "batch_size": 4}, {"l2": [1, 2]}):
+            X, y = problem("network", 2 * rows, 2 + features % 7)
             run = jaxml.train(network([3]), X, y, steps=3, **how)[-1]
             assert run.params[0].shape == (3, X.shape[1] + 1)
             assert network([3]).cost(run.params, X, y, run.l2) == pytest.approx(run.cost)
@@ -108,7 +108,9 @@ def test_an_option_that_xla_has_dropped_is_left_out(sweep, monkeypatch):
 
 @pytest.mark.parametrize("model", [linear(), logistic()], ids=["linear", "logistic"])
 @pytest.mark.parametrize("how", [{"learning_rate": 0.1}, {"learning_rate": [0.1, 0.2], "optimizer": "adam"}])
-def test_the_courses_models_compile_to_a_single_function(model, how, monkeypatch):
+@pytest.mark.parametrize("rows", [40, 2000])
+def test_the_courses_models_compile_to_a_single_function(model, how, rows, monkeypatch):
+    X, y = problem("logistic", rows)
     texts, program = [], compiler.Compiler.program
     monkeypatch.setattr(compiler.Compiler, "program", lambda *a, **k: texts.append(program(*a, **k)) or texts[-1])
     assert jaxml.train(model, X, y, steps=1, **how).execution.plan.fused

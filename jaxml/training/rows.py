@@ -102,35 +102,32 @@ class HeldRows:
         return replace(self, y=arrays.encode_labels(self.y, classes, name))
 
     def moments(self, products: bool) -> Moments:
-        """Of the columns of [X y]."""
-
-        def of_share(blocks: list[slice]) -> Moments:
-            with np.errstate(all="ignore"):
-                return Moments.merged([Moments.of(self._table(b)[:, 1:].T, self._weights(b)) for b in blocks])
-
+        """Of the columns of [X y]. Sums about a point that is near the mean lose no digit, and spare a pass."""
         with np.errstate(all="ignore"):
-            if not products:
-                return Moments.merged(in_parallel(of_share, row_blocks(len(self), self.features)))
-            # Products about a point that is near the mean lose no digit, and spare a pass to find it.
             sample = self._table(slice(0, len(self), max(len(self) // 64, 1)))[:, 1:]
-            found = self._products(sample[0] + (sample - sample[0]).sum(axis=0) / len(sample))
-            is_far = found.weight * found.offset**2 > 4 * found.squares.diagonal()
-            return self._products(found.mean) if is_far.any() else found
+            found = self._moments_about(sample[0] + (sample - sample[0]).sum(axis=0) / len(sample), products)
+            is_far = found.weight * found.offset**2 > 4 * (found.squares.diagonal() if products else found.squares)
+            return self._moments_about(found.mean, products) if is_far.any() else found
 
-    def _products(self, origin: np.ndarray) -> Moments:
+    def _moments_about(self, origin: np.ndarray, products: bool) -> Moments:
         def of_block(block: slice) -> np.ndarray:
+            """The first row has the products with the column of ones, which are the sums."""
             with np.errstate(all="ignore"):
                 table = self._table(block, origin)
                 if (weights := self._weights(block)) is not None:
                     table *= np.sqrt(weights)[:, None]
-                return np.dot(table.T, table)
+                if products:
+                    return np.dot(table.T, table)
+                return np.array([np.dot(table[:, 0], table), np.einsum("ij,ij->j", table, table)])
 
         m, n = len(self), self.features
         with single_threaded_blas(m * n > CACHED_NUMBERS):
-            shares = in_parallel(lambda blocks: reduce(iadd, map(of_block, blocks)), row_blocks(m, n, 4 * n))
-        total = reduce(iadd, shares)
-        offset = total[0, 1:] / total[0, 0]
-        return Moments(total[0, 0], origin, offset, total[1:, 1:] - total[0, 0] * (offset * offset[:, None]))
+            blocks = row_blocks(m, n, 4 * n if products else 1)
+            total = reduce(iadd, in_parallel(lambda share: reduce(iadd, map(of_block, share)), blocks))
+        weight, offset = total[0, 0], total[0, 1:] / total[0, 0]
+        if products:
+            return Moments(weight, origin, offset, total[1:, 1:] - weight * (offset * offset[:, None]))
+        return Moments(weight, origin, offset, np.maximum(total[1, 1:] - weight * offset**2, 0))
 
     def triangles(self, mean: np.ndarray) -> list[np.ndarray]:
         """For some shares of the rows, R of the QR factorization of √w·[1, [X y] − mean]."""

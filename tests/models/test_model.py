@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.io import loadmat
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 import jaxml
 from jaxml.models import linear, logistic, network, one_vs_all, softmax
@@ -70,6 +70,17 @@ def test_the_courses_weights_load_as_they_are_and_biases_go_unpenalised(course_f
     weights = loadmat(course_file("ex4weights.mat"))
     args = (weights["Theta1"], weights["Theta2"]), np.zeros((1, 400)), [0]
     assert 2 * (network().cost(*args, l2=1) - network().cost(*args)) == pytest.approx(961.4069392960473, rel=1e-12)
+
+
+@pytest.mark.parametrize("classes", [4, 7, 17, 49])
+def test_losses_over_many_classes_and_their_gradients(classes):
+    rng = np.random.default_rng(classes)
+    X, y, Theta = rng.normal(size=(60, 3)), np.arange(60) % classes, rng.normal(size=(classes, 4))
+    X[0] *= 1e4
+    z, own = Theta[:, 0] + X @ Theta[:, 1:].T, np.eye(classes)[y]
+    for model, each in ((softmax(), logsumexp(z, axis=1)), (one_vs_all(), np.logaddexp(0, z).sum(axis=1))):
+        assert model.cost(Theta, X, y) == pytest.approx((each - (own * z).sum(axis=1)).mean(), rel=1e-13)
+        assert_allclose(model.gradient(Theta, X, y), model.gradient_by_hand(Theta, X, y), atol=1e-11)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -132,6 +132,19 @@ def test_mini_batches_follow_the_seeds_order_and_record_once_an_epoch():
         assert_same((run.params, run.cost), (theta, logistic().cost(theta, X, y, 2)))
 
 
+def test_mini_batches_are_judged_on_the_gradient_where_they_end():
+    X, y = problem("linear")
+    exact = X @ [1, 2, 3] + 4
+    how = {"learning_rate": [1e-6, 0.1, 0.2], "batch_size": 20, "planner": Forced(chunk=16)}
+    result = jaxml.train(linear(), X, exact, steps=4000, halving=True, **how)
+    assert result.status.tolist() == ["unconverged", "converged", "converged"]
+    assert sorted(result.steps)[1] < 4000
+    with pytest.raises(Interrupted) as stopped:  # it began at the optimum, and noisy steps have left it
+        start = jaxml.train(linear(), X, y).params[0]
+        jaxml.train(linear(), X, y, steps=4000, init=start, monitor=Recorder(stop_at=10), **how)
+    assert stopped.value.result.status[-1] == "unconverged"
+
+
 def test_a_long_history_is_thinned_but_keeps_both_ends(monkeypatch):
     X, y = problem("linear")
     whole = jaxml.train(linear(), X, y, learning_rate=[0.01, 0.02], steps=100)
@@ -157,14 +170,16 @@ def test_an_interrupted_sweep_keeps_its_results_and_resumes_to_the_same_end(sett
     jax.tree.map(assert_array_equal, (resumed.params, resumed.history), (unbroken.params, unbroken.history))
 
 
-@pytest.mark.parametrize("settings", [{"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, {"l2": 1}])
-def test_a_networks_columns_of_zeros_change_nothing_and_a_checkpoint_needs_none(settings):
+@pytest.mark.parametrize(
+    ("settings", "columns"), [({"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, 12), ({"l2": 1}, 0)]
+)
+def test_a_networks_columns_of_zeros_change_nothing_and_a_checkpoint_may_have_any_number(settings, columns):
     def train(**more):
         return jaxml.train(MODELS["network"], *problem("network"), steps=20, keep_params=True, **settings, **more)
 
     plain, first = train(planner=Forced(columns=0)), Recorder(stop_at=10)
     with pytest.raises(Interrupted):
-        train(planner=Forced(chunk=2, columns=0), monitor=first)
+        train(planner=Forced(chunk=2, columns=columns), monitor=first)
     with pytest.raises(Interrupted) as stopped:  # after the first chunk, which shows where it began
         train(planner=Forced(chunk=2), monitor=Recorder(first.snapshot, stop_at=0))
     assert stopped.value.result[0].steps > 10

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxml
+from jaxml.training.backend import devices
 from jaxml.training.backend.plan import Machine, Shapes
 from jaxml.training.backend.planner import Planner
 from tests.training.reference import MODELS, Forced, assert_same, descend, problem
@@ -42,6 +43,28 @@ def test_each_path_equals_plain_descent(path, name, rows, features, runs):
     for run in (result[0], result[-1]):
         params, history = descend(model, X, y, run.learning_rate, 4, l2=1)
         assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
+
+
+@pytest.mark.parametrize(("rows", "features", "runs"), [(513, 1, 1), (129, 30, 3), (9000, 7, 11)])
+def test_narrow_tables_are_fused_in_blocks_and_equal_plain_descent(rows, features, runs, monkeypatch):
+    monkeypatch.setattr(devices, "core_count", lambda: 1)
+    model, (X, y), held = MODELS["logistic"], problem("logistic", rows, features), problem("logistic", 140, features, 1)
+    result = jaxml.train(model, X, y, learning_rate=np.geomspace(0.5, 0.01, runs), l2=1, steps=4, validation=held)
+    assert result.execution.plan.fused and result.execution.plan.counted
+    for run in (result[0], result[-1]):
+        params, history = descend(model, X, y, run.learning_rate, 4, l2=1)
+        assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
+
+
+def test_only_a_long_job_is_compiled_for_its_exact_sizes():
+    def plan(steps):
+        shapes = Shapes(301, 21, 22, 34, 8, steps=steps, linear=True, built_in=True, takes_zero_columns=True)
+        return Planner().plan(shapes, Machine("cpu", 1, 2, 1e10))
+
+    assert [(each.width, each.block, each.columns) for each in map(plan, (2000, 10**6))] == [
+        (18, 320, 23),
+        (17, 304, 0),
+    ]
 
 
 @settings(max_examples=8)

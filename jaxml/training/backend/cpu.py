@@ -13,10 +13,12 @@ from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
-from jaxml.training.backend.ladder import FUSED_BLOCK, is_narrow, on_ladder
+from jaxml.training.backend.ladder import CACHED_ROWS, on_ladder
 from jaxml.training.backend.plan import Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
+
+FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -31,7 +33,8 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
-    if rows > longest and scores == 1 and not (alone and is_narrow(shapes, machine, width)):
+    is_narrow = alone and row_threads == 1 and _is_narrow(shapes, machine, width)
+    if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
     if width > 1 and shapes.features > 40:
@@ -43,7 +46,20 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= FUSED_BLOCK and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
+    if is_narrow:
+        exact = exact._replace(block=FUSED_BLOCK, fused=True, counted=True)
     return on_ladder(exact, shapes, machine) if alone and (shapes.built_in or shapes.linear) else exact
+
+
+def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
+    """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step."""
+    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
+    if not (is_plain and shapes.scores == 1 and shapes.rows <= CACHED_ROWS):
+        return False
+    if width > 4:
+        return shapes.rows > 512 and width <= 16 and shapes.features <= 8
+    is_one_block = shapes.rows <= (512 if width == 1 else FUSED_BLOCK)
+    return not is_one_block and shapes.features <= (32 if machine.slow_product_rows else 128 // width)
 
 
 def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:

@@ -181,7 +181,7 @@ class Driver:
         rows, count, size = self.shapes.rows, self.shapes.updates, self.shapes.batch_size
         assert size is not None
         plan = self.backend.plan
-        rounds, room = (plan.capacity, room_for_batches(count)) if plan.counted else (plan.chunk, count)
+        rounds, room = max(plan.capacity, plan.chunk), room_for_batches(count) if plan.counted else count
         order = aligned((rounds, room * size), np.dtype(np.int32))
         order[: end - first if plan.counted else rounds, : count * size] = -1  # a burst reads rounds past its end
         for epoch in range(first, end):

@@ -6,42 +6,28 @@ is rounded.
 
 from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, power_of_two, rung
 
-LONG_JOB_SECONDS = 1.0  # such a job repays a compilation for its exact sizes
-SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns
+LONG_JOB_SECONDS = 2.0  # such a job repays a compilation for its exact sizes
+SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns, and hardly feels its last block
 BRIEF_JOB_SECONDS = 0.01  # the host's work is much of such a job, so filling its arrays up counts for less
-FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
 CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
 
 
 def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
-    is_one_block = shapes.rows <= plan.block
-    if plan.round_seconds * shapes.steps > LONG_JOB_SECONDS and (
-        is_one_block or not is_narrow(shapes, machine, plan.width)
-    ):
+    seconds = plan.round_seconds * shapes.steps / shapes.updates
+    is_short, is_brief = plan.round_seconds < SHORT_ROUND_SECONDS, seconds < BRIEF_JOB_SECONDS
+    if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
-    is_short = plan.round_seconds < SHORT_ROUND_SECONDS
-    is_brief = plan.round_seconds * shapes.steps < BRIEF_JOB_SECONDS
     width = rung(plan.width, 8) if is_short else plan.width
     if not shapes.linear and shapes.stops_early and shapes.runs <= 8:
         width = 1  # each run then stops when it is done, and any number of them share one program
-    plan = _with_block(plan._replace(width=width), shapes, machine, is_brief)
+    plan = plan._replace(width=width)
+    if not plan.counted:
+        plan = _with_block(plan, shapes, machine, is_brief)
     if shapes.takes_zero_columns and is_short:
         plan = plan._replace(columns=_columns(plan, shapes, machine, is_brief))
     capacity = _capacity(plan, shapes)
     return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
-
-
-def is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
-    """Whether a step has so few numbers for each row that dispatching its operations would take most of its time."""
-    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
-    if width <= 4:
-        least_rows, most_features = FUSED_BLOCK, 32 if machine.slow_product_rows else 128 // width
-    else:
-        least_rows, most_features = 512, 8 if width <= 16 else 0
-    return (
-        is_plain and shapes.scores == 1 and least_rows < shapes.rows <= CACHED_ROWS and shapes.features <= most_features
-    )
 
 
 def room_for_batches(count: int) -> int:
@@ -54,8 +40,6 @@ def room_for_batches(count: int) -> int:
 
 def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
     rows = shapes.rows / plan.row_threads
-    if is_narrow(shapes, machine, plan.width) and (is_brief or not plan.fused or rows > 512):
-        return plan._replace(block=FUSED_BLOCK, counted=True, fused=True)
     if shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
@@ -70,11 +54,11 @@ def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> in
     size = shapes.features + ones
     if size <= 4 and (ones or plan.fused):
         return (4 if is_brief else size) - ones
-    by_library = plan.counted and not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
-    by_vectors = (
-        by_library or not shapes.linear or (ones and plan.width > 1 and size > 8 and not machine.slow_product_rows)
-    )
-    return (rung(size, 4, unit=8) if is_brief or by_vectors else rung(size, 8, unit=4)) - ones
+    if ones:
+        by_vectors = plan.width > 1 and size > 8 and not machine.slow_product_rows
+    else:
+        by_vectors = not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
+    return (rung(size, 4, unit=8) if by_vectors or is_brief or not shapes.linear else rung(size, 8, unit=4)) - ones
 
 
 def _capacity(plan: Plan, shapes: Shapes) -> int:
