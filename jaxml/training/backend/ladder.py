@@ -15,7 +15,8 @@ CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from s
 def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
     seconds = plan.round_seconds * shapes.steps / shapes.updates
-    is_short, is_brief = plan.round_seconds < SHORT_ROUND_SECONDS, seconds < BRIEF_JOB_SECONDS
+    is_short = plan.round_seconds < SHORT_ROUND_SECONDS
+    is_brief = seconds < BRIEF_JOB_SECONDS and shapes.features <= 64  # wider rows take longer to read than is counted
     if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
     width = rung(plan.width, 8) if is_short else plan.width
@@ -58,7 +59,7 @@ def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> in
         by_vectors = plan.width > 1 and size > 8 and not machine.slow_product_rows
     else:
         by_vectors = not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
-    return (rung(size, 4, unit=8) if by_vectors or is_brief or not shapes.linear else rung(size, 8, unit=4)) - ones
+    return rung(size, 8 if shapes.linear else 4, unit=8 if by_vectors or is_brief or not shapes.linear else 4) - ones
 
 
 def _capacity(plan: Plan, shapes: Shapes) -> int:
