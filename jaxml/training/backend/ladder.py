@@ -1,7 +1,7 @@
 """Round every size that is compiled in up to one of a few, so that the next table finds its program ready.
 
-Filling up to a rung slows every step, and compiling takes half a second or more. So the longer a job, the less of it
-is rounded.
+Filling up to a rung slows every step, and compiling takes a third of a second or more. So the longer a job, the less
+of it is rounded.
 """
 
 from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, power_of_two, rung
@@ -40,6 +40,7 @@ def room_for_batches(count: int) -> int:
 
 
 def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
+    """One block for a small table with linear scores. Any other has a count of blocks, which is not compiled in."""
     rows = shapes.rows / plan.row_threads
     if shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
@@ -51,6 +52,8 @@ def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) ->
 
 def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> int:
     """Where a product works on whole vectors of columns, filling one up costs little."""
+    if not shapes.linear:
+        return rung(shapes.features, 4, unit=8)
     ones = int(not plan.counted)  # a single block is multiplied with its column of ones
     size = shapes.features + ones
     if size <= 4 and (ones or plan.fused):
@@ -59,7 +62,7 @@ def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> in
         by_vectors = plan.width > 1 and size > 8 and not machine.slow_product_rows
     else:
         by_vectors = not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
-    return rung(size, 8 if shapes.linear else 4, unit=8 if by_vectors or is_brief or not shapes.linear else 4) - ones
+    return rung(size, 8, unit=8 if by_vectors or is_brief else 4) - ones
 
 
 def _capacity(plan: Plan, shapes: Shapes) -> int:
