@@ -86,7 +86,7 @@ def test_a_new_shape_compiles_nothing(compilations):
         X, y = problem("logistic", rows // 4, 8 + features % 7)
         folds = [jaxml.Fold(X[5:], y[5:], (X[:5], y[:5])), jaxml.Fold(X[:-9], y[:-9], (X[-9:], y[-9:]))]
         jaxml.cross_validate(logistic(), folds, learning_rate=[0.1, 0.3], steps=rows)
-        for how in ({"learning_rate": 0.1, "batch_size": 4}, {"l2": [1, 2]}):
+        for how in (*({"learning_rate": 0.1, "batch_size": size} for size in (4, 128)), {"l2": [1, 2]}):
             X, y = problem("network", 2 * rows, 2 + features % 7)
             run = jaxml.train(network([3]), X, y, steps=3, **how)[-1]
             assert run.params[0].shape == (3, X.shape[1] + 1)

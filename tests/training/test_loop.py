@@ -170,9 +170,8 @@ def test_an_interrupted_sweep_keeps_its_results_and_resumes_to_the_same_end(sett
     jax.tree.map(assert_array_equal, (resumed.params, resumed.history), (unbroken.params, unbroken.history))
 
 
-@pytest.mark.parametrize(
-    ("settings", "columns"), [({"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, 12), ({"l2": 1}, 0)]
-)
+@pytest.mark.parametrize("columns", [0, 12])
+@pytest.mark.parametrize("settings", [{"learning_rate": [0.1, 1], "optimizer": "adam", "batch_size": 16}, {"l2": 1}])
 def test_a_networks_columns_of_zeros_change_nothing_and_a_checkpoint_may_have_any_number(settings, columns):
     def train(**more):
         return jaxml.train(MODELS["network"], *problem("network"), steps=20, keep_params=True, **settings, **more)

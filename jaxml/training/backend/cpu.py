@@ -13,7 +13,7 @@ from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
-from jaxml.training.backend.ladder import CACHED_ROWS, on_ladder
+from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, on_ladder
 from jaxml.training.backend.plan import Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
@@ -57,8 +57,8 @@ def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
     if not (is_plain and shapes.scores == 1 and shapes.rows <= CACHED_ROWS):
         return False
     if width > 4:
-        return shapes.rows > 512 and width <= 16 and shapes.features <= 8
-    is_one_block = shapes.rows <= (512 if width == 1 else FUSED_BLOCK)
+        return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and shapes.features <= 8
+    is_one_block = shapes.rows <= (ONE_BLOCK_ROWS if width == 1 else FUSED_BLOCK)
     return not is_one_block and shapes.features <= (32 if machine.slow_product_rows else 128 // width)
 
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxml.arrays import filled
 from jaxml.models.params import with_features
 from jaxml.settings import groups_by, undecidable
 from jaxml.training import loop, stopping
@@ -217,10 +216,10 @@ class Driver:
 
     def _refilled(self, stored: np.ndarray, like: np.ndarray) -> np.ndarray:
         """A snapshot may have been made with more or fewer of the columns that only fill."""
-        own = self.data.features + 1
-        has_columns = self.shapes.takes_zero_columns and like.shape[-1:] == (max(self.backend.plan.columns + 1, own),)
-        if has_columns and stored.shape != like.shape and stored.ndim and stored.shape[-1] >= own:
-            return filled(stored[..., :own], (*stored.shape[:-1], like.shape[-1]))
+        own, now = self.data.features, self.backend.plan.columns or self.data.features
+        has_columns = self.shapes.takes_zero_columns and like.shape[-1:] == (now + 1,)
+        if has_columns and stored.shape != like.shape and stored.ndim and stored.shape[-1] > own:
+            return with_features(with_features(stored, own), now)
         return stored
 
     def _restore(self, snapshot: Snapshot) -> bool:
@@ -230,9 +229,7 @@ class Driver:
         k, fresh = int(snapshot[0]), self.position[1]
         like, structure = jax.tree.flatten(self._stored(fresh, k))
         parts = list(map(self._refilled, snapshot[1:], like))
-        if len(like) != len(snapshot) - 1 or any(
-            (a.shape, a.dtype) != (b.shape, b.dtype) for a, b in zip(parts, like, strict=True)
-        ):
+        if len(like) != len(snapshot) - 1 or [(a.shape, a.dtype) for a in parts] != [(a.shape, a.dtype) for a in like]:
             return False
         rate, l2, params, solver_state, standing, history = jax.tree.unflatten(structure, parts)
         here, sound = (

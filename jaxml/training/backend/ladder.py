@@ -9,6 +9,7 @@ from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, po
 LONG_JOB_SECONDS = 2.0  # such a job repays a compilation for its exact sizes
 SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns, and hardly feels its last block
 BRIEF_JOB_SECONDS = 0.01  # the host's work is much of such a job, so filling its arrays up counts for less
+ONE_BLOCK_ROWS = 512  # linear scores on up to so many rows are one block, whose length is compiled in
 CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
 
 
@@ -42,10 +43,10 @@ def room_for_batches(count: int) -> int:
 def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
     """One block for a small table with linear scores. Any other has a count of blocks, which is not compiled in."""
     rows = shapes.rows / plan.row_threads
-    if shapes.linear and rows <= min(plan.block, 512) and shapes.batch_size is None:
+    if shapes.linear and rows <= min(plan.block, ONE_BLOCK_ROWS) and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
-    least = 256 if is_slow_if_short or (shapes.linear and rows > 512) else 128
+    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS) else 128
     block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
     return plan._replace(block=block, counted=True, fused=False)
 
@@ -69,5 +70,6 @@ def _capacity(plan: Plan, shapes: Shapes) -> int:
     """The rounds that a chunk has room for. Its history is cleared at every call, however few of them are taken."""
     most = 512 if not plan.fused else (2**13 if plan.counted else 2**16) // plan.width
     recorded = shapes.recorded if shapes.recorded <= 2 else rung(shapes.recorded + plan.columns, 1, unit=16)
+    # Most of the room for an epoch's order is never written, so an eighth of it is counted.
     order = room_for_batches(shapes.updates) * shapes.batch_size / 8 if shapes.batch_size else 0
     return power_of_two(min(most, CHUNK_NUMBERS / (plan.width * recorded + order)))
