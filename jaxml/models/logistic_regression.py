@@ -5,9 +5,9 @@ from functools import cache
 import jax.numpy as jnp
 from jax import Array
 
-from jaxml.models.log1p import log1p_unit
 from jaxml.models.model import Model
 from jaxml.models.parts import with_ones, without_bias
+from jaxml.models.softplus import softplus_tail
 from jaxml.models.structure import LOG_LOSS, SMOOTH, declares
 from jaxml.models.tasks import sigmoid
 
@@ -16,11 +16,10 @@ from jaxml.models.tasks import sigmoid
 def cross_entropy(z: Array, y: Array) -> Array:
     """−y·log g(z) − (1 − y)·log(1 − g(z)), written as max(z, 0) − yz + log(1 + e^−|z|) so that it never overflows.
 
-    The max and the |z| share one branch. With `maximum` and `abs` the value is the same, but autodiff gives the
-    wrong slope at z = 0, where every run starts.
+    The max and the |z| both have a corner at z = 0, where every run starts, and both take their slope from its right.
+    With `jnp.maximum` the value is the same, but autodiff gives the wrong slope there.
     """
-    positive = z >= 0
-    return jnp.where(positive, z, 0) - y * z + log1p_unit(jnp.exp(jnp.where(positive, -z, z)))
+    return jnp.where(z >= 0, 1 - y, -y) * z + softplus_tail(z)
 
 
 def gradient_by_hand(theta: Array, X: Array, y: Array, l2: Array) -> Array:

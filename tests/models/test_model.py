@@ -8,7 +8,7 @@ from scipy.special import expit, logsumexp
 
 import jaxml
 from jaxml.models import linear, logistic, network, one_vs_all, softmax
-from jaxml.models.log1p import log1p_unit
+from jaxml.models.softplus import softplus_tail
 
 X, y = np.array([[1, 2], [3, 5], [-1, 0]]), np.array([0, 1, 1], np.uint8)
 
@@ -84,7 +84,18 @@ def test_losses_over_many_classes_and_their_gradients(classes):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_series_for_log1p_is_right_to_the_last_places(dtype):
-    e = np.concatenate([np.linspace(0, 1, 10_001), np.geomspace(1e-30, 1, 1000)]).astype(dtype)
+def test_the_series_for_softplus_is_right_to_the_last_places(dtype):
+    z = np.concatenate([np.linspace(-5, 5, 20_001), np.linspace(-80, 80, 1001)]).astype(dtype)
     with jax.enable_x64(True):
-        assert_allclose(jax.jit(log1p_unit)(e), np.log1p(e.astype(float)), rtol=3 * np.finfo(dtype).eps)
+        expected = np.log1p(np.exp(-abs(z.astype(np.longdouble))))
+        assert_allclose(jax.jit(softplus_tail)(z), expected, rtol=3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("y", [0.0, 1.0])
+def test_the_cross_entropy_keeps_its_slope_and_curvature_at_zero_and_far_from_it(y):
+    z = np.array([-1e300, -800, -40, -1, -0.0, 0, 1e-300, 3, 40, 800, 1e300])
+    slope = jax.grad(logistic().loss)
+    with jax.enable_x64(True):
+        slopes, curvatures = (jax.jit(jax.vmap(f, (0, None)))(z, y) for f in (slope, jax.grad(slope)))
+    assert_allclose(slopes, -expit(-z) if y else expit(z), rtol=1e-15)
+    assert_allclose(curvatures, expit(z) * expit(-z), rtol=1e-15)

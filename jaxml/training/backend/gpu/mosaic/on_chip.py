@@ -131,7 +131,7 @@ def _body(model: Model, solver: SteppingSolver, names: list[str], layout: Any, s
     def one_round(i: Array, vectors: list) -> list:
         theta, memory = structure.unflatten(vectors)
         scheduled = hyper | {"learning_rate": hyper["learning_rate"] * schedule[i]}
-        loss, slope = weighted(model, rows.scores(theta), rows.y, rows.w, instead={})
+        loss, slope = weighted(model, rows.scores(theta), rows.y, rows.w)
         losses[run, i], total = jnp.sum(loss), rows.gradient(slope)
         rows.write(theta, points, run, i)
         rows.write(total, gradients, run, i)

@@ -12,7 +12,6 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as mg
 
 from jaxml.models import Model
-from jaxml.models.log1p import log1p_unit
 from jaxml.training.backend.blocks import padded
 from jaxml.training.backend.evaluate import Sums
 from jaxml.training.backend.gpu.mosaic.slopes import weighted
@@ -24,9 +23,6 @@ TILE = mg.Layout.WGMMA
 SIDE = 64  # a tile has this many runs and rows, and a multiple of it in features
 SHARES = 256  # of the rows, summed side by side: about two for each multiprocessor
 MAX_TILES = 256  # in a share, because a long float32 sum drifts
-# The CPU's series for this logarithm needs a second division a row, and more registers than a thread has. The plain
-# logarithm is off by at most 6e-8 in a row's loss, and the slope does not use it.
-INSTEAD = {log1p_unit.fun.__name__: lambda e: jnp.log(1 + e)}
 
 
 class Tiles(NamedTuple):
@@ -90,7 +86,7 @@ def _body(model: Model, tiles: int, *refs: Any) -> None:
         high_T, low_T = high.transpose((1, 0)), low.transpose((1, 0))
         z = _product(SIDE, (theta[1], high_T), (theta[0], low_T), (theta[0], high_T))
         z += lax.broadcast_in_dim(bias, z.shape, (0,))
-        loss, slope = weighted(model, z, each_run(y), each_run(w), INSTEAD)
+        loss, slope = weighted(model, z, each_run(y), each_run(w))
         slope_high = slope.astype(jnp.bfloat16)  # Mosaic has no reduce_precision, and keeps a cast
         slope_low = (slope - slope_high.astype(jnp.float32)).astype(jnp.bfloat16)
         gradient = _product(columns, (slope_low, high), (slope_high, low), (slope_high, high))

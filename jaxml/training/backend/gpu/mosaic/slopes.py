@@ -1,6 +1,5 @@
 """A model's loss and its slope from autodiff, in operations that Mosaic can lower."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -13,20 +12,17 @@ from jaxml.models import Model
 _CALLS = {primitives.jit_p: "jaxpr", primitives.custom_jvp_call_p: "call_jaxpr"}
 
 
-def weighted(model: Model, z: Array, y: Array, w: Array, instead: Mapping[str, Callable]) -> tuple[Array, Array]:
-    """w·loss and w·∂loss/∂z, entry by entry, for vectors or tiles of one shape.
-
-    `instead` has functions to call in place of the loss's own, by the names of those.
-    """
+def weighted(model: Model, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+    """w·loss and w·∂loss/∂z, entry by entry, for vectors or tiles of one shape."""
 
     def both(z: Array, y: Array) -> tuple[Array, Array]:
         return jax.jvp(lambda z: model.losses(z, y, {}).astype(z.dtype), (z,), (jnp.ones_like(z),))
 
-    loss, slope = _inlined(jax.make_jaxpr(both if z.ndim == 1 else jax.vmap(both))(z, y), instead, z, y)
+    loss, slope = _inlined(jax.make_jaxpr(both if z.ndim == 1 else jax.vmap(both))(z, y), z, y)
     return w * loss, w * slope
 
 
-def _inlined(closed: Any, instead: Mapping[str, Callable], *args: Any) -> list[Any]:
+def _inlined(closed: Any, *args: Any) -> list[Any]:
     """Evaluate a jaxpr without two marks of autodiff that Mosaic does not know: custom rules, and its own addition."""
     jaxpr = closed.jaxpr
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *args], strict=True))
@@ -37,9 +33,7 @@ def _inlined(closed: Any, instead: Mapping[str, Callable], *args: Any) -> list[A
     for equation in jaxpr.eqns:
         primitive, inputs = equation.primitive, map(read, equation.invars)
         if primitive in _CALLS:
-            called = equation.params[_CALLS[primitive]]
-            other = instead.get(called.jaxpr.debug_info.func_name)
-            outputs = [other(*inputs)] if other else _inlined(called, instead, *inputs)
+            outputs = _inlined(equation.params[_CALLS[primitive]], *inputs)
         elif primitive is primitives.add_jaxvals_p:
             outputs = [lax.add(*inputs)]
         else:

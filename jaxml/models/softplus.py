@@ -1,0 +1,45 @@
+"""The curved part of log(1 + eᶻ) = max(z, 0) + log(1 + e^−|z|), in a form that a CPU can vectorize.
+
+XLA's own float64 logarithm is a library call for each element, and would be half of a training step.
+"""
+
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+
+@jax.custom_jvp
+def softplus_tail(z: Array) -> Array:
+    """log(1 + e^−|z|) = −log(1 − q) = q·(1 + q/2 + q²/3 + …) with q = g(−|z|), to a few units in the last place.
+
+    Its slope is ∓q, so one exponential and one division serve both.
+    """
+    q = lax.logistic(-abs(z))
+    terms = _shortened_series(20 if q.dtype == np.float64 else 9)
+    return q * (_polynomial(terms[::2], q * q) + q * _polynomial(terms[1::2], q * q))  # two chains run side by side
+
+
+@softplus_tail.defjvp
+def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """At the corner, z = 0, it is the slope on the right."""
+    q = lax.logistic(-abs(z := primals[0]))
+    return softplus_tail(z), tangents[0] * jnp.where(z >= 0, -q, q)
+
+
+@cache
+def _shortened_series(terms: int) -> list[float]:
+    """For 0 ≤ q ≤ ½ the series needs fifty terms. Written in Chebyshev polynomials, it needs under half as many."""
+    series = np.polynomial.Polynomial(1 / np.arange(1, 57))
+    shortened = series.convert(domain=[0, 0.5], kind=np.polynomial.Chebyshev).truncate(terms)
+    return shortened.convert(kind=np.polynomial.Polynomial).coef.tolist()
+
+
+def _polynomial(coefficients: list[float], x: Array) -> Array:
+    """By Horner's rule. `jnp.polyval` would make a loop of it."""
+    total = coefficients[-1] * x + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        total = total * x + coefficient
+    return total
