@@ -46,17 +46,26 @@ class Counted(NamedTuple):
 
     blocks: Blocks
     count: Any
-    columns: Any = None  # each block of X transposed, for fused code, which has no library to turn it round
 
     def joined(self) -> Rows:
         return self.blocks.joined()
 
 
-def transposed(X: np.ndarray, count: int) -> np.ndarray:
-    """(blocks, features, rows in a block), of which the first `count` are filled."""
-    columns = aligned((len(X), X.shape[2], X.shape[1]), X.dtype)
-    columns[:count] = X[:count].swapaxes(1, 2)
-    return columns
+class Transposed(Counted):
+    """Counted blocks whose X is (blocks, features, rows in a block), so that a vector holds many rows of a feature."""
+
+
+def transposed(blocks: Blocks, count: int) -> Blocks:
+    """The first `count` blocks of X are turned round in their own memory."""
+    X, (_, rows, features) = blocks.X, blocks.X.shape
+    columns = X.reshape(len(X), features, rows)
+
+    def turn(share: list[slice]) -> None:
+        for some in share:
+            columns[some] = X[some].swapaxes(1, 2).copy()
+
+    in_parallel(turn, row_blocks(count, rows * features))
+    return blocks._replace(X=columns)
 
 
 class Room(NamedTuple):

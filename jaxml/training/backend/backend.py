@@ -11,7 +11,7 @@ from jaxml.compiling.compiler import Compiler
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import arranged
 from jaxml.training.backend.plan import Plan, round_up, rung
-from jaxml.training.rows import Counted, HeldRows, Room, transposed
+from jaxml.training.rows import Counted, HeldRows, Room, Transposed, transposed
 from jaxml.training.solver import Evaluation, select
 from jaxml.training.state import Batches, Clock, Data, Program, Runs, Trace
 
@@ -50,12 +50,10 @@ class Backend:
         size = count * block * (rows.width + 2) * self.dtype.itemsize
         room = 0 if not counted else rung(count, 4) if size > 2**28 else rung(count, 1) if count > 64 else 64
         laid = rows.in_blocks(block, self.dtype, share, shares, Room(room, self.plan.columns))
-        if not counted:
-            return on_device(laid, self.devices[0])
-        linear = self.program.model.has_linear_scores
-        columns = transposed(laid.X, count) if self.plan.fused and linear else None
-        laid, columns = on_device((laid, columns), self.devices[0])
-        return Counted(laid, np.int32(count), columns)
+        if self.plan.transposed and (counted or count > 1):
+            return Transposed(on_device(transposed(laid, count), self.devices[0]), np.int32(count))
+        laid = on_device(laid, self.devices[0])
+        return Counted(laid, np.int32(count)) if counted else laid
 
 
 def entry(chunk: Chunk, program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None) -> tuple:

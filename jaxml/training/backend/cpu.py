@@ -14,11 +14,9 @@ from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
 from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, on_ladder
-from jaxml.training.backend.plan import Machine, Plan, Shapes
+from jaxml.training.backend.plan import FUSED_BLOCK, Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
-
-FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -48,7 +46,14 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
     if is_narrow:
         exact = exact._replace(block=FUSED_BLOCK, fused=True, counted=True)
-    return on_ladder(exact, shapes, machine) if alone and (shapes.built_in or shapes.linear) else exact
+    chosen = on_ladder(exact, shapes, machine) if alone and (shapes.built_in or shapes.linear) else exact
+    return chosen._replace(transposed=alone and _is_better_transposed(chosen, shapes))
+
+
+def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
+    """Fused code has no library to turn a block round, and the library is slow at it for short rows of float32."""
+    is_short = shapes.itemsize == 4 and (plan.columns or shapes.features) < 64
+    return shapes.linear and shapes.batch_size is None and (plan.fused or is_short)
 
 
 def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:

@@ -17,7 +17,8 @@ from jax import Array, lax
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, form_cost, with_ones
 from jaxml.training import loop
-from jaxml.training.rows import Blocks, Counted, Rows
+from jaxml.training.backend.plan import FUSED_BLOCK
+from jaxml.training.rows import Blocks, Counted, Rows, Transposed
 
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
 # XLA's CPU product with one vector is slower than multiplying and summing. From JAX 0.12, so is one over few rows.
@@ -64,9 +65,11 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
         return Sums(*over_blocks(lambda *rows: loop.evaluate(bare, params, hyper, rows, 1, key), blocks))
     bias, weights = params[..., :1], params[..., 1:]
 
-    def block(X: Array, y: Array, w: Array, columns: Array | None = None) -> tuple[Array, Array, Array]:
-        loss, slope = loss_and_slopes(model, hyper, bias + weights @ (X.T if columns is None else columns), y, w)
-        return loss, slope.sum(axis=-1), slope @ X if columns is None else times_transposed(slope, columns)
+    def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
+        columns = X if isinstance(blocks, Transposed) else X.T
+        loss, slope = loss_and_slopes(model, hyper, bias + weights @ columns, y, w)
+        is_inline = isinstance(blocks, Transposed) and len(y) <= FUSED_BLOCK
+        return loss, slope.sum(axis=-1), times_transposed(slope, columns) if is_inline else slope @ columns.T
 
     loss, of_bias, of_weights = over_blocks(block, blocks)
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
@@ -114,12 +117,11 @@ def loss_and_slopes(model: Model, hyper: Hyper, z: Array, y: Array, w: Array) ->
 
 
 def over_blocks(function: Callable, rows: Blocks | Counted) -> Any:
-    """The sum of function(X, y, w) over the blocks. Where they are also kept transposed, it is given Xᵀ too."""
-    blocks, count, columns = rows if isinstance(rows, Counted) else Counted(rows, len(rows.X))
-    parts = blocks if columns is None else (*blocks, columns)
+    """The sum of function(X, y, w) over the blocks."""
+    blocks, count = rows if isinstance(rows, Counted) else (rows, len(rows.X))
 
     def block(i: Any) -> Any:
-        return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in parts)))
+        return jax.tree.map(lambda total: total.astype(blocks.X.dtype), function(*(part[i] for part in blocks)))
 
     if len(blocks.X) == 1:
         return block(0)

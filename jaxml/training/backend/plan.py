@@ -14,6 +14,7 @@ BYTES_PER_SECOND = 1e10
 CHUNK_SECONDS = 0.1  # between chances to show progress, checkpoint or stop
 SHARED_STEP_SECONDS = 3e-3  # a step this long is worth a hand-over between threads
 CHUNK_NUMBERS = 2**19  # of history or batch order that one call may hold
+FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
 
 
 class Shapes(NamedTuple):
@@ -69,6 +70,7 @@ class Plan(NamedTuple):
     capacity: int = 0  # the rounds that a chunk is compiled for, if that is more than `chunk`
     columns: int = 0  # the features are filled up to this many with zeros, whose weights stay zero
     counted: bool = False  # the number of blocks, and of mini-batches, is an argument and not compiled in
+    transposed: bool = False  # where there are several blocks, they hold Xᵀ
     compressed: bool = False  # a few rows stand in for all, as they can for least squares
     resident: bool = False  # the rows were given on the device, and stayed there
 
