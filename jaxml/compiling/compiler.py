@@ -16,6 +16,7 @@ from jax.extend.core import Jaxpr, jaxprs_in_params
 from jaxlib.xla_client import make_cpu_client
 
 from jaxml.compiling import store
+from jaxml.compiling.convolutions import has_convolution, with_library_convolutions
 from jaxml.compiling.identity import TRACED, describe
 from jaxml.errors import InputError
 from jaxml.precision import full_precision
@@ -100,6 +101,8 @@ class Compiler:
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
                 return _with_options(traced.lower(), self.gpu_options)
+            if has_convolution(traced.jaxpr.jaxpr) and not any(map(_is_spread, jax.tree.leaves(args))):
+                traced = jax.jit(with_library_convolutions(traced)).trace(*args)
             if not (fused and can_fuse(traced.jaxpr.jaxpr)):
                 return _with_options(traced.lower(), _CPU)
 

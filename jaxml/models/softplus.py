@@ -34,7 +34,7 @@ def _shortened_series(terms: int) -> list[float]:
     """For 0 ≤ q ≤ ½ the series needs fifty terms. Written in Chebyshev polynomials, it needs under half as many."""
     series = np.polynomial.Polynomial(1 / np.arange(1, 57))
     shortened = series.convert(domain=[0, 0.5], kind=np.polynomial.Chebyshev).truncate(terms)
-    return shortened.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return shortened.convert(kind=np.polynomial.Polynomial).coef.astype(np.float64).tolist()
 
 
 def _polynomial(coefficients: list[float], x: Array) -> Array:
