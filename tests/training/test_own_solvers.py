@@ -175,6 +175,16 @@ def test_alternating_least_squares_ends_where_the_gradient_vanishes(baseline):
     assert max(abs(each).max() for each in run.model.gradient(run.params, PAIRS, ratings, 1.5, weights).values()) < 1e-5
 
 
+@pytest.mark.parametrize(("users", "l2"), [(40, 1e-3), (40, 2), (40, 1e3), (3, 1e-3)])
+def test_a_full_table_of_ratings_ends_at_its_shrunken_svd_however_weak_the_penalty(users, l2):
+    rng = np.random.default_rng(0)
+    Y = rng.normal(size=(users, 4)) @ rng.normal(size=(4, 30)) + rng.normal(size=(users, 30)) / 3
+    run = train(models.recommender(4, "none"), np.argwhere(Y == Y), Y.ravel(), l2=l2).best
+    kept = np.maximum(np.linalg.svd(Y, compute_uv=False)[:4] - l2, 0)
+    assert run.status == "converged" and run.steps < 100
+    assert run.cost == pytest.approx(((Y**2).sum() - (kept**2).sum()) / 2, rel=1e-6)
+
+
 def test_unseen_users_and_items_fall_back_on_the_biases():
     run = train(models.recommender(2), PAIRS, 3 + X[:, 0], l2=1).best
     mean, a, b = run.params["mean"], run.params["item_bias"], run.params["user_bias"]
