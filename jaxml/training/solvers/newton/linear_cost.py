@@ -70,7 +70,7 @@ class LinearCost:
     @cached_property
     def shares_for_runs(self) -> list[list[Block]]:
         """The same where several runs are evaluated together."""
-        return self._in_shares(SHORT, RUNS // 2)
+        return self._in_shares(SHORT, RUNS)
 
     def _in_shares(self, length: int, scores: int) -> list[list[Block]]:
         count, X = ceil(self.m / length), self.rows.X
@@ -113,9 +113,13 @@ class LinearCost:
         each = list(distinct.values())
         groups = [np.concatenate(each[first : first + size]) for first in range(0, len(each), size)]
 
+        def of_group(block: Block, theta: np.ndarray) -> np.ndarray:
+            if len(theta) > self.K:
+                return self.terms.of_runs(block.scores(theta), block.y_and_w, 0)[1].loss
+            return self.terms.first(block.scores(theta), block.y_and_w).losses @ block.y_and_w[-1]
+
         def of_block(block: Block) -> np.ndarray:
-            found = (self.terms.first(block.scores(theta), block.y_and_w).losses for theta in groups)
-            return np.concatenate([losses @ block.y_and_w[-1] for losses in found])
+            return np.concatenate([of_group(block, theta) for theta in groups])
 
         found = dict(zip(distinct, self.summed(of_block, min(size, len(each))).tolist(), strict=True))
         return np.array([found[theta.tobytes()] for theta in thetas])

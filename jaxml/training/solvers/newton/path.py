@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxml import arrays
+from jaxml.cores import product
 from jaxml.training.solvers.newton.curvature import (
     MEMORY,
     PER_EIGEN_FLOP,
@@ -123,9 +124,8 @@ def _places(cost: LinearCost, hessian: SharedHessian, some: np.ndarray, wanted: 
     """One pass over X, at a θ for each of the wanted runs or at one for them all. The other runs get NaN."""
 
     def of_block(block: Block) -> np.ndarray:
-        losses, slopes, curvatures = cost.terms.first(block.scores(some), block.y_and_w)
-        least = np.fmin.reduce(curvatures / hessian.of_rows[block.rows], axis=1, initial=np.inf)
-        return np.column_stack([least, curvatures.sum(axis=1), losses @ block.y_and_w[-1], block.chained(slopes)])
+        slopes, totals = cost.terms.of_runs(block.scores(some), block.y_and_w, hessian.of_rows[block.rows])
+        return np.column_stack([*totals, product(slopes, block.X)])
 
     def joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.column_stack([np.minimum(a[:, 0], b[:, 0]), a[:, 1:] + b[:, 1:]])
