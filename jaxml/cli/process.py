@@ -11,11 +11,13 @@ from jaxml.errors import InputError
 
 
 def prepare() -> None:
-    """Call before JAX is imported."""
+    """Call before NumPy and JAX are imported."""
     gc.set_threshold(200_000, 50, 100)  # imports make many objects and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Idle BLAS threads spin for 2ⁿ cycles. By default that is a tenth of a second, on cores that jaxml's threads need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     os.environ.pop("MPLBACKEND", None)  # a command only writes files, and a notebook's backend may not be installed
 
 

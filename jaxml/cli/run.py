@@ -48,12 +48,13 @@ def execute(args: argparse.Namespace) -> int:
     import jax
 
     from jaxml.experiment.summary import is_ok
-    from jaxml.report.terminal import print_summary
 
     if jax.process_index() == 0:
         if args.json:
             print(json.dumps(summary, indent=1))
         else:
+            from jaxml.report.terminal import print_summary
+
             print_summary(sys.stdout, summary, folder)
         if summary["interrupted"]:
             print(f"Interrupted. To go on, repeat the command with --resume --out {folder}", file=sys.stderr)
