@@ -13,7 +13,7 @@ from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
-from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, on_ladder
+from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, is_brief_job, on_ladder
 from jaxml.training.backend.plan import FUSED_BLOCK, Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
@@ -27,18 +27,19 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     mesh = plans.mesh_for(shapes, machine, work)
     row_threads = _row_threads(shapes, machine, work) if alone else 1
     rows = ceil(shapes.rows / (row_threads * mesh[1]))
+    seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
 
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
-    is_narrow = alone and row_threads == 1 and _is_narrow(shapes, machine, width)
+    in_blocks = rows > longest or is_brief_job(seconds, shapes)
+    is_narrow = alone and row_threads == 1 and _is_narrow(shapes, machine, width, in_blocks)
     if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
     if width > 1 and shapes.features > 40:
         block = max(block, machine.slow_product_rows + 8)  # wide rows gain more from the library than padding costs
 
-    seconds = work / min(machine.cores, shapes.runs * row_threads) + plans.SECONDS_PER_STEP * shapes.updates
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
     chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= FUSED_BLOCK and shapes.features <= 128))
@@ -56,15 +57,19 @@ def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
     return shapes.linear and shapes.batch_size is None and (plan.fused or is_short)
 
 
-def _is_narrow(shapes: Shapes, machine: Machine, width: int) -> bool:
-    """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step."""
+def _is_narrow(shapes: Shapes, machine: Machine, width: int, in_blocks: bool) -> bool:
+    """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step.
+
+    `in_blocks` says that they would otherwise be in several blocks too, and not in one long one.
+    """
     is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
     if not (is_plain and shapes.scores == 1 and shapes.rows <= CACHED_ROWS):
         return False
     if width > 4:
-        return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and shapes.features <= 8
+        row_bytes = shapes.features * shapes.itemsize
+        return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and row_bytes <= (160 if width <= 8 and in_blocks else 64)
     is_one_block = shapes.rows <= (ONE_BLOCK_ROWS if width == 1 else FUSED_BLOCK)
-    return not is_one_block and shapes.features <= (32 if machine.slow_product_rows else 128 // width)
+    return not is_one_block and shapes.features <= min(128 // width, 48 if machine.slow_product_rows else 128)
 
 
 def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:

@@ -9,7 +9,7 @@ from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, po
 LONG_JOB_SECONDS = 2.0  # such a job repays a compilation for its exact sizes
 SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns, and hardly feels its last block
 BRIEF_JOB_SECONDS = 0.01  # the host's work is much of such a job, so filling its arrays up counts for less
-ONE_BLOCK_ROWS = 512  # linear scores on up to so many rows are one block, whose length is compiled in
+ONE_BLOCK_ROWS = 512  # linear scores on so many rows are one block even in a brief job, and its length is compiled in
 CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
 
 
@@ -17,7 +17,7 @@ def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
     seconds = plan.round_seconds * shapes.steps / shapes.updates
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS
-    is_brief = seconds < BRIEF_JOB_SECONDS and shapes.features <= 64  # wider rows take longer to read than is counted
+    is_brief = is_brief_job(plan.round_seconds, shapes)
     if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
     width = rung(plan.width, 8) if is_short else plan.width
@@ -32,6 +32,11 @@ def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
     return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
 
 
+def is_brief_job(round_seconds: float, shapes: Shapes) -> bool:
+    """Rows of over 64 features take longer to read than is counted."""
+    return round_seconds * shapes.steps / shapes.updates < BRIEF_JOB_SECONDS and shapes.features <= 64
+
+
 def room_for_batches(count: int) -> int:
     """In the order of an epoch. Room that is never written takes neither time nor memory."""
     room = 256
@@ -43,7 +48,8 @@ def room_for_batches(count: int) -> int:
 def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
     """One block for a small table with linear scores. Any other has a count of blocks, which is not compiled in."""
     rows = shapes.rows / plan.row_threads
-    if shapes.linear and rows <= min(plan.block, ONE_BLOCK_ROWS) and shapes.batch_size is None:
+    most = min(plan.block, ONE_BLOCK_ROWS) if is_brief else plan.block
+    if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
     least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS) else 128
