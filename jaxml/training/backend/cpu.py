@@ -18,6 +18,8 @@ from jaxml.training.backend.plan import FUSED_BLOCK, Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
 
+CHUNK_SECONDS = 0.25  # between chances to show progress, checkpoint or stop, at which the threads wait for each other
+
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
     """A block's scores and rows stay in one core's cache."""
@@ -41,7 +43,7 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
         block = max(block, machine.slow_product_rows + 8)  # wide rows gain more from the library than padding costs
 
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
-    chunk = plans.power_of_two(min(plans.CHUNK_SECONDS / seconds * min(turns, 4), room))
+    chunk = plans.power_of_two(min(CHUNK_SECONDS / seconds * min(turns, 4), room))
     tiny = rows <= block and (width == 1 or (width <= 32 and block <= FUSED_BLOCK and shapes.features <= 128))
     fused = alone and tiny and scores == 1 and shapes.batch_size is None
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)

@@ -11,7 +11,6 @@ SECONDS_PER_SCORE = 1e-9
 SECONDS_PER_STEP = 1e-6
 BYTES_PER_SECOND = 1e10
 
-CHUNK_SECONDS = 0.1  # between chances to show progress, checkpoint or stop
 SHARED_STEP_SECONDS = 3e-3  # a step this long is worth a hand-over between threads
 CHUNK_NUMBERS = 2**19  # of history or batch order that one call may hold
 FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code

@@ -5,7 +5,6 @@ from math import ceil
 from jaxml.training.backend.gpu.card import Card
 from jaxml.training.backend.gpu.estimates import launch_seconds, step_seconds
 from jaxml.training.backend.plan import (
-    CHUNK_SECONDS,
     Machine,
     Plan,
     Shapes,
@@ -18,6 +17,7 @@ from jaxml.training.backend.plan import (
     widths,
 )
 
+CHUNK_SECONDS = 0.1  # between chances to show progress, checkpoint or stop
 BLOCK_SHARE = 1 / 32  # of the card's memory, for one block's rows or scores
 SHORTEST_BLOCK = 1024
 GPU_CHUNK_NUMBERS = 2**23
