@@ -1,5 +1,6 @@
 """The quick ways of Newton's method end where independent solvers do, and leave hard runs to the careful one."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import jaxml
 from jaxml.models import declares, logistic, one_vs_all, softmax
 from jaxml.training.solvers.newton import path
 from jaxml.training.solvers.newton.minimizer import Minimizer
+from jaxml.training.solvers.newton.row_terms import RowTerms
 from tests.training.reference import problem, theta_of
 from tests.training.test_converged import independent_optimum
 
@@ -145,3 +147,16 @@ def test_a_loss_with_next_to_no_curvature_at_the_start():
     result = jaxml.train(log_cosh, X, X.sum(axis=1) + 50)
     assert (result.execution.optimizer, result.best.status) == ("newton", "converged")
     assert_allclose(result.best.params, [50, 1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("runs", [1, 5])
+def test_the_totals_of_a_short_block_owe_nothing_to_the_one_before(runs):
+    rng, terms = np.random.default_rng(0), RowTerms(jaxml.models.logistic(), (), ())
+    z, y, (w, compared) = rng.normal(size=(runs, 90)), rng.integers(2, size=90), rng.random((2, 90))
+    compared[::3], h = 0, 1 / (1 + np.exp(-z))
+    with jax.enable_x64(True):
+        terms.of_runs(np.full((runs, 200), np.nan), np.ones((2, 200)), 1e9)
+        slopes, totals = terms.of_runs(z, np.array([y, w]), compared)
+    least = (w * h * (1 - h))[:, compared > 0] / compared[compared > 0]
+    assert_allclose(slopes, w * (h - y))
+    assert_allclose(totals, [least.min(axis=1), h * (1 - h) @ w, (np.logaddexp(0, z) - y * z) @ w, (h - y) @ w])

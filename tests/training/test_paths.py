@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 import jaxml
 from jaxml.training.backend import devices
@@ -54,6 +55,21 @@ def test_narrow_tables_are_fused_in_blocks_and_equal_plain_descent(rows, feature
     for run in (result[0], result[-1]):
         params, history = descend(model, X, y, run.learning_rate, 4, l2=1)
         assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
+
+
+@pytest.mark.parametrize(("classes", "rows", "threads"), [(2, 3001, 1), (2, 40_001, 3), (4, 3001, 1)])
+def test_short_rows_of_float32_are_transposed_and_give_what_float64_does(classes, rows, threads):
+    rng, model = np.random.default_rng(0), jaxml.models.logistic() if classes == 2 else jaxml.models.softmax()
+    X, y = rng.normal(size=(rows, 43)).astype(np.float32), rng.integers(classes, size=rows)
+    settings = {"learning_rate": np.geomspace(0.1, 1, 24), "steps": 10, "weights": rng.random(rows)}
+    given, wide = X.copy(), X.astype(np.float64)
+    found, expected = (
+        jaxml.train(model, X, y, validation=(X[:700], y[:700]), planner=Forced(row_threads=threads), **settings)
+        for X in (given, wide)
+    )
+    assert found.execution.plan.transposed and not expected.execution.plan.transposed and (given == X).all()
+    for name in ("params", "history", "validation_history"):
+        assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-6)
 
 
 def test_only_a_long_job_is_compiled_for_its_exact_sizes():
