@@ -42,11 +42,11 @@ class Loop(NamedTuple):
 
 
 def descend(loop: Loop, only_products: bool, layers: list, blocks: jax.Array, y: jax.Array) -> Any:
-    """The layers have a leading axis of runs. A block is (features, rows), or is turned round if it is not."""
+    """The layers have a leading axis of runs. A block is (features, rows) or (rows, features)."""
     optimizer = optax.adam(1e-3) if loop.batch and not only_products else optax.sgd(1e-6)
 
     def scores(layers: list, X: jax.Array) -> jax.Array:
-        a = X if len(X) == loop.sizes[0] != len(y[0]) else X.T
+        a = X if X.shape[1] == y.shape[1] else X.T
         for number, (weights, bias) in enumerate(layers):
             z = weights @ a if only_products else weights @ a + bias[..., None]
             a = z if only_products or number == len(layers) - 1 else loop.activation(z)
