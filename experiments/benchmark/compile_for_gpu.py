@@ -34,6 +34,7 @@ from jaxml.cores import core_count
 from jaxml.training.backend.evaluate import BLOCKS_PER_SUBTOTAL
 from jaxml.training.backend.gpu import resident
 from jaxml.training.rows import Rows
+from jaxml.training.solvers.newton import on_device
 
 
 class Job(NamedTuple):
@@ -86,12 +87,17 @@ JOBS = [
 def passes_over_rows(card: str) -> list[Compiled]:
     """What is compiled for a table that was given on the GPU, before training starts."""
     like, on = jax.ShapeDtypeStruct, partial(compile_for, devices_of(CARDS[card], 1))
-    X, table, column, mean = (like(shape, np.float64) for shape in [(2**18, 64), (2**18, 65), (2**18,), (65,)])
+    X, column, mean, theta = (like(shape, np.float64) for shape in [(2**18, 64), (2**18,), (65,), (1, 65)])
+    rows, centre = Rows(X, column, column), like((64,), np.float64)
+
+    def of_block(function: Any, static: tuple, *args: Any) -> Compiled:
+        return on(partial(resident._of_block, function, static, 2**17 + 8), rows, np.int64(0), *args)
+
     return [
-        on(resident._table, X, column, np.int64(0)),
-        on(lambda *args: resident._moments(*args, True), table, column),
-        on(resident._triangle, table, column, mean),
-        on(lambda rows: resident._in_blocks(rows, 2**17 + 8, np.float32, 0, 2**18 + 16), Rows(X, column, column)),
+        of_block(resident._moments, (True,)),
+        of_block(resident._triangle, (), mean),
+        of_block(on_device._sums, (LOGISTIC, ()), {}, centre, theta),
+        on(partial(resident._in_blocks, 2**17 + 8, np.float32, 0, 2**18 + 16), rows),
     ]
 
 

@@ -1,11 +1,12 @@
 """After the loop: check that a run that looks converged is at the optimum, and say what went wrong with the others."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from jaxml.cores import single_threaded_blas
-from jaxml.models.parts import host_scores
+from jaxml.models.parts import Hyper, host_scores
 from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE
 from jaxml.notice import Notice
 from jaxml.settings import groups_by
@@ -16,7 +17,7 @@ from jaxml.training.notices import DigitsLost, Diverged, OutOfSteps, RankDeficie
 from jaxml.training.result import Result
 from jaxml.training.selection.stable_rate import starting_stable_rate
 from jaxml.training.solver import DETERMINISTIC, TO_THE_END, End, Point
-from jaxml.training.solvers.newton import Newton
+from jaxml.training.solvers.newton import Newton, on_device, plain
 from jaxml.training.solvers.newton.minimizer import Minimizer, separable_along
 
 NEAR_ENOUGH = {"float64": 1e-6, "float32": 1e-4}  # to the optimum's cost, as a share of it
@@ -30,7 +31,7 @@ def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
     notices: list[Notice] = []
     has_own_penalty = any(setting.section == "model" for setting in solver.settings)
     if {LINEAR, RIDGE, CONVEX} <= model.structure and not has_own_penalty:
-        minimizer = None
+        check = _Check(data, grid, notices)
         for group in groups_by(result.settings, [setting.name for setting in model.settings]):
             if not (group := group[~diverged[group]]).size:
                 continue
@@ -40,34 +41,52 @@ def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
                 at_optimum[group] = False
                 notices.append(separable_along(result.params[lowest], data))
             elif at_optimum[group].any() or (may_separate and solver.seeks_optimum):
-                minimizer = minimizer or Minimizer(data)
                 with single_threaded_blas():
-                    at_optimum[group] &= _are_near_optimum(minimizer, result, group, lowest, grid, notices)
+                    at_optimum[group] &= check.are_near_optimum(result, group, lowest)
     if solver.seeks_optimum and CONVEX in model.structure and not (grid.patience or data.options.halving or notices):
         notices += _why_short(result.steps[~at_optimum & ~diverged], result.execution.dtype, data, grid)
     return replace(result, status=stopping.status(diverged, at_optimum)).noting(*notices)
 
 
-def _are_near_optimum(
-    minimizer: Minimizer, result: Result, group: np.ndarray, lowest: int, grid: Grid, notices: list[Notice]
-) -> np.ndarray:
-    data, hyper = minimizer.data, {name: values[lowest] for name, values in result.settings.items()}
-    share = max(NEAR_ENOUGH[result.execution.dtype], grid.tolerance or 0)
-    *points, end = minimizer.minimize(result.params[lowest], hyper, CHECK_STEPS, share / 10)
-    assert isinstance(end, End) and isinstance(points[0], Point) and isinstance(points[-1], Point)
-    for notice in end.notices:
-        if isinstance(notice, Separable | DigitsLost):
-            notices.append(notice)
+class _Check:
+    """Newton's method on one table, from the ends of runs. It adds what it finds to `notices`."""
+
+    def __init__(self, data: TrainingData, grid: Grid, notices: list[Notice]) -> None:
+        self.data, self.grid, self.notices = data, grid, notices
+
+    @cached_property
+    def minimizer(self) -> Minimizer:
+        return Minimizer(self.data)
+
+    def are_near_optimum(self, result: Result, group: np.ndarray, lowest: int) -> np.ndarray:
+        data, hyper = self.data, {name: values[lowest] for name, values in result.settings.items()}
+        share = max(NEAR_ENOUGH[result.execution.dtype], self.grid.tolerance or 0)
+        if (found := self._cost_and_optimum(result.params[lowest], hyper, share / 10)) is None:
             return np.zeros(len(group), bool)
-        if isinstance(notice, RankDeficient) and grid.solver.seeks_optimum:
-            notices.append(replace(notice, is_minimum_norm=False))
-    # An optimum of nearly zero is measured against the cost of a fit that has learned nothing.
-    optimum, costs, spread = points[-1].cost, result.cost[group], data.summary.deviation[data.features :]
-    idle = (spread**2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
-    allowed = share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
-    if abs(points[0].cost - result.cost[lowest]) > allowed / 30:  # the loop's own costs have too few digits to judge by
-        costs = np.array([minimizer.objective.at(result.params[run]).cost for run in group]) / data.weight
-    return costs - optimum <= allowed
+        # An optimum of nearly zero is measured against the cost of a fit that has learned nothing.
+        (cost, optimum), costs, spread = found, result.cost[group], data.summary.deviation[data.features :]
+        idle = (spread**2).sum() / 2 if data.model.is_least_squares else result.history[group, 0].max()
+        allowed = share * max(abs(optimum), share * abs(idle - optimum)) + 1e-28 * idle
+        if abs(cost - result.cost[lowest]) > allowed / 30:  # the loop's own costs have too few digits to judge by
+            (objective := self.minimizer.objective).use(hyper)
+            costs = np.array([objective.at(result.params[run]).cost for run in group]) / data.weight
+        return costs - optimum <= allowed
+
+    def _cost_and_optimum(self, theta: np.ndarray, hyper: Hyper, tolerance: float) -> tuple[float, float] | None:
+        """J in float64, at θ and at its least. None if there is no optimum that θ could hold."""
+        if on_device.suits(data := self.data):
+            design = on_device.OnDevice(data, hyper)
+            if way := plain.way(design, np.atleast_2d(theta), float(hyper["l2"]), CHECK_STEPS, tolerance):
+                return way[1][0] / data.weight, way[1][-1] / data.weight
+        *points, end = self.minimizer.minimize(theta, hyper, CHECK_STEPS, tolerance)
+        assert isinstance(end, End) and isinstance(points[0], Point) and isinstance(points[-1], Point)
+        for notice in end.notices:
+            if isinstance(notice, Separable | DigitsLost):
+                self.notices.append(notice)
+                return None
+            if isinstance(notice, RankDeficient) and self.grid.solver.seeks_optimum:
+                self.notices.append(replace(notice, is_minimum_norm=False))
+        return points[0].cost, points[-1].cost
 
 
 def _classes_every_row_rightly(theta: np.ndarray, cost: float, data: TrainingData) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxml
+from jaxml.training import diagnosis
 from jaxml.training.backend.gpu import resident
 from tests.gpu.compare import MODELS, assert_agree
 from tests.training.reference import assert_same, problem
@@ -39,6 +40,28 @@ def test_float64_rows_train_without_being_copied_to_the_host(gpu, monkeypatch, n
     assert sum(len(rows.y) for rows in copied) < 400
     assert got.classes.tolist() == expected.classes.tolist()
     assert_agree(got, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("name", "l2"), [("logistic", 0), ("softmax", 2), ("one_vs_all", 2)])
+def test_convergence_is_confirmed_on_the_device(gpu, monkeypatch, name, l2):
+    monkeypatch.setattr(resident.ResidentRows, "is_quicker_in_place", lambda rows, flops: True)
+    X, y = problem(name, 1001)
+    settings = {"learning_rate": [0.01, 1.5], "l2": l2, "steps": 1500, "weights": np.arange(1001) % 3 + 1}
+    expected = jaxml.train(MODELS[name], X, y, device="cpu", **settings)
+    monkeypatch.setattr(diagnosis, "Minimizer", None)
+    got = jaxml.train(MODELS[name], gpu.put(X), y, device="gpu", planner=gpu, **settings)
+    assert got.status.tolist() == expected.status.tolist() == ["unconverged", "converged"]
+
+
+def test_a_small_gradient_in_a_flat_valley_is_found_out_on_the_device(gpu, monkeypatch):
+    """Two columns differ by little, and that difference decides the class."""
+    monkeypatch.setattr(resident.ResidentRows, "is_quicker_in_place", lambda rows, flops: True)
+    x, hidden, noise = np.random.default_rng(0).normal(size=(3, 1001))
+    X, y = np.column_stack([x, x + 1e-4 * hidden]), x + hidden + noise > 0
+    settings = {"learning_rate": 1, "steps": 2000, "tolerance": 1e-3, "device": "gpu", "planner": gpu}
+    monkeypatch.setattr(diagnosis, "Minimizer", None)
+    got = jaxml.train(MODELS["logistic"], gpu.put(X), y, **settings)
+    assert got.steps[0] < 2000 and got.status[0] == "unconverged"
 
 
 def test_rows_whose_copy_would_not_fit_beside_them_are_blocked_on_the_host(gpu, monkeypatch):

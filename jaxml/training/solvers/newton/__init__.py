@@ -15,10 +15,9 @@ from jaxml.models.structure import CONVEX, LINEAR, RIDGE, SMOOTH
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
 from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
-from jaxml.training.solvers.newton import path
+from jaxml.training.solvers.newton import path, plain
 from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.solvers.newton.minimizer import Minimizer
-from jaxml.training.solvers.newton.plain import MOST_ENTRIES, Plain
 from jaxml.training.solvers.newton.row_terms import RUNS
 
 News = tuple[int, Point | End]
@@ -33,7 +32,7 @@ class Newton(DirectSolver):
     def solve(self, data: TrainingData, grid: Grid) -> Generator[News]:
         runs = _Runs(data, grid)
         left = np.argsort(-runs.values["l2"], kind="stable").tolist()
-        if runs.minimizer.is_cheap and not data.is_sparse and runs.cost.entries <= MOST_ENTRIES:
+        if runs.minimizer.is_cheap and not data.is_sparse and runs.cost.entries <= plain.MOST_ENTRIES:
             left = yield from runs.plainly(left)
         else:
             left = yield from runs.together(left)
@@ -51,12 +50,11 @@ class _Runs:
         self.begun: dict[int, tuple[np.ndarray, int]] = {}  # where a run was left, and after how many steps
 
     def plainly(self, runs: list[int]) -> Generator[News, None, list[int]]:
-        plain, left = Plain(self.cost), []
+        design, left = plain.OnHost(self.cost), []
         for run in runs:
             self.minimizer.objective.use(hyper := self._hyper(run))
-            way = (
-                None if self._start(run).any() else plain.way(float(hyper["l2"]), self.grid.steps, self.grid.tolerance)
-            )
+            start, grid = np.atleast_2d(self._start(run)), self.grid
+            way = None if start.any() else plain.way(design, start, float(hyper["l2"]), grid.steps, grid.tolerance)
             if way is None:
                 left.append(run)
                 continue

@@ -78,7 +78,7 @@ class RowTerms:
         if self.room == 1:
             losses, slopes, curvatures = self.first(z, y_and_w)
             return Terms(losses, slopes, curvatures[None])
-        K, room, found = self.K, self.room, self._call(_with_hessians, SHORT, y_and_w, z)
+        K, room, found = self.K, self.room, self._call(with_hessians, SHORT, y_and_w, z)
         return Terms(found[:1], found[1 : K + 1], found[room + 1 :].reshape(room, room, -1)[:K, :K])
 
     def bends(self, z: np.ndarray, y_and_w: np.ndarray, along: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ def _losses_and_slopes(model: Model, outputs: tuple, targets: tuple, hyper: Hype
     return jnp.concatenate([losses[None], slopes])
 
 
-def _with_hessians(model: Model, outputs: tuple, targets: tuple, hyper: Hyper, packed: Array) -> Array:
+def with_hessians(model: Model, outputs: tuple, targets: tuple, hyper: Hyper, packed: Array) -> Array:
     z, y_and_w = jnp.split(packed, [prod(outputs)])
     slopes, bend, losses = jax.linearize(partial(_slopes, model, outputs, targets, hyper, y_and_w), z, has_aux=True)
     hessians = jax.vmap(lambda unit: bend(jnp.broadcast_to(unit[:, None], z.shape)))(jnp.eye(len(z)))
