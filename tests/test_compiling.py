@@ -108,7 +108,7 @@ def test_an_option_that_xla_has_dropped_is_left_out(sweep, monkeypatch):
 
 @pytest.mark.parametrize("model", [linear(), logistic()], ids=["linear", "logistic"])
 @pytest.mark.parametrize("how", [{"learning_rate": 0.1}, {"learning_rate": [0.1, 0.2], "optimizer": "adam"}])
-@pytest.mark.parametrize("rows", [40, 2000])
+@pytest.mark.parametrize("rows", [40, 2000, 9000])
 def test_the_courses_models_compile_to_a_single_function(model, how, rows, monkeypatch):
     X, y = problem("logistic", rows)
     texts, program = [], compiler.Compiler.program

@@ -38,8 +38,8 @@ _CPU_FUSED = _CPU | {"xla_cpu_experimental_ynn_fusion_type": ""}
 _INLINE = frozenset(
     """abs add add_any and broadcast_in_dim clamp concatenate cond convert_element_type copy cos custom_jvp_call div
     dot_general dynamic_slice dynamic_update_slice eq exp expm1 ge gt integer_pow iota is_finite jit le log log1p
-    logistic lt max min mul ne neg not or pad pow reduce_and reduce_max reduce_min reduce_or reduce_sum reshape rsqrt
-    select_n sign sin slice split sqrt square squeeze stop_gradient sub tanh transpose while""".split()  # noqa: SIM905
+    logistic lt max min mul ne neg not or pad pow reduce_and reduce_max reduce_min reduce_or reduce_sum rem reshape
+    rsqrt select_n sign sin slice split sqrt square squeeze stop_gradient sub tanh transpose while""".split()  # noqa: SIM905
 )
 
 KEPT = 64  # programs in memory

@@ -19,6 +19,7 @@ from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
 
 CHUNK_SECONDS = 0.25  # between chances to show progress, checkpoint or stop, at which the threads wait for each other
+BLOCK_BYTES = 300_000  # of X: a block is copied and turned round inside one core's cache, which may have only 512 kB
 
 
 def plan(shapes: Shapes, machine: Machine) -> Plan:
@@ -33,9 +34,9 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
 
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
-    longest = 2048 if width * scores <= 8 and shapes.features <= 64 else 512
+    longest = _longest_block(shapes, width)
     in_blocks = rows > longest or is_brief_job(seconds, shapes)
-    is_narrow = alone and row_threads == 1 and _is_narrow(shapes, machine, width, in_blocks)
+    is_narrow = alone and _is_narrow(shapes, machine, width, in_blocks)
     if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
@@ -53,6 +54,15 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     return chosen._replace(transposed=alone and _is_better_transposed(chosen, shapes))
 
 
+def _longest_block(shapes: Shapes, width: int) -> int:
+    """Few scores need many rows to repay a block's dispatch. Many scores repay the reading of a block of any size."""
+    scores, fitting = width * shapes.scores, BLOCK_BYTES / max(shapes.features * shapes.itemsize, 1)
+    if scores <= 8 and shapes.features <= 64:
+        return 2048
+    is_bound_by_reading = shapes.linear and 1 < scores <= 32 and shapes.rows > ONE_BLOCK_ROWS
+    return min(max(plans.power_of_two(fitting), 128), 512) if is_bound_by_reading else 512
+
+
 def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
     """Fused code has no library to turn a block round, and the library is slow at it for short rows of float32."""
     is_short = shapes.itemsize == 4 and (plan.columns or shapes.features) < 64
@@ -65,7 +75,7 @@ def _is_narrow(shapes: Shapes, machine: Machine, width: int, in_blocks: bool) ->
     `in_blocks` says that they would otherwise be in several blocks too, and not in one long one.
     """
     is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
-    if not (is_plain and shapes.scores == 1 and shapes.rows <= CACHED_ROWS):
+    if not (is_plain and shapes.scores == 1 and (shapes.rows <= CACHED_ROWS or width <= 2)):
         return False
     if width > 4:
         row_bytes = shapes.features * shapes.itemsize
@@ -108,7 +118,7 @@ class RowsOverThreads(Backend):
         traces, model = [], self.program.model
         for k in np.arange(clock.first, clock.end, dtype=np.int32):
             hyper = {name: runs.hyper[name] for name in model.hyper}
-            add_up = partial(self.compiler.call, _both_sums, (model,), runs.params, hyper)
+            add_up = partial(self.compiler.call, _both_sums, (model,), runs.params, hyper, fused=self.plan.fused)
             with np.errstate(all="ignore"):
                 rows, validation = reduce(add, in_parallel(add_up, self.shares))
             data, now = self.data._replace(rows=rows, validation=validation), clock._replace(first=k, end=k + 1)

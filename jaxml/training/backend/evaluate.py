@@ -134,11 +134,9 @@ def over_blocks(function: Callable, rows: Blocks | Counted) -> Any:
     def subtotal(i: Array) -> Any:
         return add_up(block, i * BLOCKS_PER_SUBTOTAL, jnp.minimum((i + 1) * BLOCKS_PER_SUBTOTAL, count))
 
-    return (
-        add_up(block, 0, count)
-        if len(blocks.X) <= BLOCKS_PER_SUBTOTAL
-        else add_up(subtotal, 0, -(-count // BLOCKS_PER_SUBTOTAL))
-    )
+    if len(blocks.X) <= BLOCKS_PER_SUBTOTAL:
+        return add_up(block, 0, count)
+    return add_up(subtotal, 0, -(-count // BLOCKS_PER_SUBTOTAL))
 
 
 def add(first: Any, second: Any) -> Any:

@@ -52,7 +52,7 @@ def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) ->
     if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
-    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS) else 128
+    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS and plan.block > 128) else 128
     block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
     return plan._replace(block=block, counted=True, fused=False)
 
