@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -15,6 +16,7 @@ from jaxml.models import linear, logistic, network, softmax
 from tests.training.reference import problem
 
 X, y = problem("logistic")
+POISSON = jaxml.Model(lambda z, y: jnp.exp(z) - y * z)
 
 
 @pytest.fixture
@@ -106,7 +108,7 @@ def test_an_option_that_xla_has_dropped_is_left_out(sweep, monkeypatch):
     assert sweep() > 0
 
 
-@pytest.mark.parametrize("model", [linear(), logistic()], ids=["linear", "logistic"])
+@pytest.mark.parametrize("model", [linear(), logistic(), POISSON], ids=["linear", "logistic", "own"])
 @pytest.mark.parametrize("how", [{"learning_rate": 0.1}, {"learning_rate": [0.1, 0.2], "optimizer": "adam"}])
 @pytest.mark.parametrize("rows", [40, 2000, 9000])
 def test_the_courses_models_compile_to_a_single_function(model, how, rows, monkeypatch):
@@ -114,7 +116,13 @@ def test_the_courses_models_compile_to_a_single_function(model, how, rows, monke
     texts, program = [], compiler.Compiler.program
     monkeypatch.setattr(compiler.Compiler, "program", lambda *a, **k: texts.append(program(*a, **k)) or texts[-1])
     assert jaxml.train(model, X, y, steps=1, **how).execution.plan.fused
-    assert 'xla_cpu_small_call="true"' in texts[0].as_text()
+    assert any('xla_cpu_small_call="true"' in text.as_text() for text in texts)
+
+
+def test_a_loss_that_cannot_be_fused_keeps_its_long_blocks():
+    model = jaxml.Model(lambda z, y: jnp.arctan(z - y) ** 2)
+    plan = jaxml.train(model, *problem("linear", 9000), learning_rate=0.1, steps=1).execution.plan
+    assert not plan.fused and plan.block > 128
 
 
 def fit_in_worker():

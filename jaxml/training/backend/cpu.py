@@ -74,7 +74,7 @@ def _is_narrow(shapes: Shapes, machine: Machine, width: int, in_blocks: bool) ->
 
     `in_blocks` says that they would otherwise be in several blocks too, and not in one long one.
     """
-    is_plain = shapes.built_in and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
+    is_plain = shapes.fusable and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
     if not (is_plain and shapes.scores == 1 and (shapes.rows <= CACHED_ROWS or width <= 2)):
         return False
     if width > 4:
