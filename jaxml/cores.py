@@ -9,19 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from math import ceil
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CACHED_NUMBERS = 2**16  # a block of this many numbers stays in a core's cache
 WORTH_THREADS = 2_000_000  # a job on fewer numbers is done before other threads have woken
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -30,7 +27,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(core_count() - 1, 1), "jaxml")
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T], numbers: float = np.inf) -> list[R]:
+def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T], numbers: float = np.inf) -> list[R]:
     """[function(item) for item in items], on several threads unless the whole job has only a few `numbers`.
 
     The calling thread takes items too, and waits only for those that others have begun. So it loses no time to a

@@ -15,7 +15,7 @@ class Moments(NamedTuple):
     squares: np.ndarray  # one sum for each column, or the matrix of products of every pair of columns
 
     @classmethod
-    def of(cls, block: np.ndarray, weights: np.ndarray | None) -> "Moments":
+    def of(cls, block: np.ndarray, weights: np.ndarray | None) -> Moments:
         """Of a (columns, rows) block, which is overwritten. Measuring from a real row makes a constant exactly 0."""
         origin = block[:, 0].copy()
         block -= origin[:, None]
@@ -28,7 +28,7 @@ class Moments(NamedTuple):
         return cls(weight, origin, offset, np.einsum("ij,ij->i", block, block))
 
     @classmethod
-    def merged(cls, parts: Sequence["Moments"]) -> "Moments":
+    def merged(cls, parts: Sequence[Moments]) -> Moments:
         """Of all the rows in some blocks."""
         if len(parts) == 1:
             return parts[0]

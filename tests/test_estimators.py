@@ -30,7 +30,7 @@ def test_logistic_coefficients_are_shaped_and_scaled_as_scikit_learns():
     X, y = datasets.load_diabetes(return_X_y=True, scaled=False)
     labels = np.where(y > 140, "high", "low")
     ours = LogisticClassifier(l2=0, standardize=True).fit(X, labels)
-    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(X, labels)
+    theirs = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-13).fit(X, labels)
     assert_allclose(ours.coef_, theirs.coef_, rtol=1e-5, strict=True)
     assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-5, strict=True)
     assert (ours.predict(X) == theirs.predict(X)).all()

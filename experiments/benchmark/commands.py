@@ -38,7 +38,7 @@ from sklearn.preprocessing import StandardScaler
 table = pd.read_csv(sys.argv[1], engine="pyarrow")
 y = table.pop("y")
 X = StandardScaler().fit_transform(table)
-print(log_loss(y, LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)))
+print(log_loss(y, LogisticRegression(alpha=0).fit(X, y).predict_proba(X)))
 """
 
 

@@ -2,7 +2,7 @@
 
     python experiments/benchmark/compile_for_gpu.py [--cards t4 ...] [--seconds 5] [NAME ...]
 
-It needs JAX 0.11 or later with its CUDA plugin. It fails if a burst has a branch or a loop of unknown length, if a
+It needs JAX's CUDA plugin. It fails if a burst has a branch or a loop of unknown length, if a
 program needs more memory than was planned or the plan more than the card has, if a Mosaic kernel spills registers, or
 if a program takes too long to compile. A real card adds the time that XLA spends on trying out its kernels.
 """

@@ -47,7 +47,7 @@ def at_each_tolerance(make: Callable[..., Any], X: Any, y: np.ndarray, keyword: 
 
 def logistic(rows: int, features: int, classes: int, rng: np.random.Generator) -> Contest:
     X, y = table(rng, near(rng, rows), near(rng, features), classes)
-    solvers = ["lbfgs", "newton-cg"] + ["newton-cholesky"] * (X.shape[1] * classes < 2000)
+    solvers = ["lbfgs", "newton-cg"] + ["newton-cholesky", "newton-cd-gram"] * (X.shape[1] * classes < 2000)
     peers = {name: at_each_tolerance(partial(LogisticRegression, solver=name, max_iter=5000), X, y) for name in solvers}
     if classes == 2 and X.shape[1] < 2000:
         by_glum = partial(glum.GeneralizedLinearRegressor, family="binomial", alpha=1 / len(y), l1_ratio=0)
@@ -110,8 +110,8 @@ def penalty_path(rows: int, features: int, classes: int, count: int, rng: np.ran
         return jaxml.train(model, X, y, l2=search(tolerance=1e-3).best.l2, tolerance=1e-3).best.l2
 
     def by_logistic(**options: Any) -> float:
-        options |= {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
-        return 1 / LogisticRegressionCV(Cs=1 / l2[::-1], cv=splits, **options).fit(X, y).C_
+        options |= {"scoring": "neg_log_loss"}
+        return LogisticRegressionCV(alphas=l2[::-1], cv=splits, **options).fit(X, y).alpha_
 
     def held_out_loss(chosen: float) -> float:
         return search().validation_loss[abs(np.log(l2 / chosen)).argmin()]

@@ -6,9 +6,6 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 ENVIRONMENT = {"MOSAIC_GPU_DUMP_PTXAS": "1", "TF_CPP_MIN_LOG_LEVEL": "0"}  # set these before JAX is imported
 # The log has every Mosaic kernel, in the second form, and only those of XLA's own that spill, in the first.
@@ -22,7 +19,7 @@ def in_log(text: str) -> dict[str, int]:
     return {name: int(size) for name, size in sorted(_FIGURE.findall(text), key=lambda found: int(found[1]))}
 
 
-def counting(job: Callable[[], T]) -> tuple[T, dict[str, int]]:
+def counting[T](job: Callable[[], T]) -> tuple[T, dict[str, int]]:
     """What the job returns, and the spills of the kernels that it compiled."""
     sys.stdout.flush()
     with tempfile.TemporaryFile("w+", errors="replace") as log:

@@ -27,7 +27,7 @@ def jax_rejects(case: Case) -> bool:
     try:
         with jax.enable_x64(True):
             check_grads(function, (theta,), order=1, modes=["rev"])
-    except (AssertionError, ValueError):  # the second for a wrong shape
+    except AssertionError, ValueError:  # the second for a wrong shape
         return True
     return False
 

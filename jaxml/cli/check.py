@@ -1,5 +1,7 @@
 """jaxml check: verify gradients, jaxml's own or a learner's."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from pathlib import Path
@@ -76,7 +78,7 @@ def _validate(args: argparse.Namespace) -> None:
         raise InputError("--plot draws the check of a gradient. Add --gradient, or leave --plot out.")
 
 
-def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
+def _grade(args: argparse.Namespace) -> tuple[list[Grade], list[str]]:
     """A grade for each model or file, and the notes to print with them."""
     from jaxml.cores import in_parallel
     from jaxml.grading.binding import parse_stated
@@ -109,7 +111,7 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
         data = scenario or sizes_for(model)
     with progress_bar(len(submissions)) as done:
 
-        def check(submission: Submission) -> "Grade":
+        def check(submission: Submission) -> Grade:
             grade = check_submission(submission, data, stated, limits)
             done()
             return grade
@@ -121,7 +123,7 @@ def _grade(args: argparse.Namespace) -> tuple[list["Grade"], list[str]]:
     return grades, notes
 
 
-def _own_gradient(model: Any, experiment: "Experiment | None") -> tuple[list["Grade"], list[str]]:
+def _own_gradient(model: Any, experiment: Experiment | None) -> tuple[list[Grade], list[str]]:
     from jaxml.grading.direct_models import grade_direct, sampled_rows, seeded_rows
 
     X, y = sampled_rows(model, experiment.X, experiment.y) if experiment else seeded_rows(model)
@@ -133,7 +135,7 @@ def _own_gradient(model: Any, experiment: "Experiment | None") -> tuple[list["Gr
     return [grade_direct(model.name, model, X, y)], notes
 
 
-def _experiment(args: argparse.Namespace, model: Any) -> "Experiment":
+def _experiment(args: argparse.Namespace, model: Any) -> Experiment:
     from jaxml.experiment.config import read_request
     from jaxml.experiment.set_up import set_up
 
@@ -141,7 +143,7 @@ def _experiment(args: argparse.Namespace, model: Any) -> "Experiment":
     return set_up(read_request(args.what, args.target, overrides), model if args.model else None)[0]
 
 
-def _on_data(experiment: "Experiment", for_learners: bool) -> tuple["Scenario", list[str]]:
+def _on_data(experiment: Experiment, for_learners: bool) -> tuple[Scenario, list[str]]:
     from jaxml.grading.scenario import scenario_on
 
     l2 = () if isinstance(stated := experiment.keywords.get("l2", ()), str) else stated

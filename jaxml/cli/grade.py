@@ -1,5 +1,7 @@
 """jaxml grade: a verdict on every part of an exercise, for a whole class."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from pathlib import Path
@@ -32,7 +34,7 @@ def add_limit_flags(parser: argparse.ArgumentParser) -> None:
     add("--memory", type=float, default=2.0, metavar="GB", help="the memory limit for a learner's process (default: 2)")
 
 
-def limits_of(args: argparse.Namespace) -> "Limits":
+def limits_of(args: argparse.Namespace) -> Limits:
     from jaxml.grading.learner_process import Limits
 
     if not 0 < args.timeout <= MAX_SECONDS:

@@ -1,5 +1,7 @@
 """The --model flag, by which a user's own model reaches the command line. No config or saved model can name code."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +16,7 @@ def add_model_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE.py:NAME", help="a jaxml.Model of your own; the file's code is run")
 
 
-def own_model(args: argparse.Namespace) -> "Model | None":
+def own_model(args: argparse.Namespace) -> Model | None:
     if args.model is None:
         return None
     import runpy

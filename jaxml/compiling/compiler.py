@@ -12,21 +12,18 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import Jaxpr, JaxprEqn
+from jax.extend.core import Jaxpr, jaxprs_in_params
 from jaxlib.xla_client import make_cpu_client
 
-from jaxml.compiling import convolutions, logarithms, store
+from jaxml.compiling import store
+from jaxml.compiling.convolutions import has_convolution, with_library_convolutions
 from jaxml.compiling.identity import TRACED, describe
-from jaxml.compiling.rewriting import equations, rewritten
 from jaxml.errors import InputError
 from jaxml.precision import full_precision
 
 # jaxml gives each core its own runs or rows, so XLA should not split single operations among threads as well, and
-# the loop sums in blocks itself, so XLA need not rewrite sums as trees. At level 3, LLVM unrolls a short loop, such as
-# one over a run's parameters, into scalar code before it has had the chance to vectorize it. From JAX 0.12, small
-# products are vectorized only because of that unrolling.
+# the loop sums in blocks itself, so XLA need not rewrite sums as trees.
 _CPU = {
-    "xla_backend_optimization_level": 2 if jax.__version_info__ < (0, 12) else 3,
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
@@ -36,11 +33,10 @@ _CPU_FUSED = _CPU | {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 # Operations known to compile into a single native function. Sorts, scatters, library calls and callbacks do not.
 _INLINE = frozenset(
-    """abs add add_any and bitcast_convert_type broadcast_in_dim clamp concatenate cond convert_element_type copy cos
-    custom_jvp_call div dot_general dynamic_slice dynamic_update_slice eq exp expm1 ge gt integer_pow iota is_finite
-    jit le log log1p logistic lt max min mul ne neg not or pad pow reduce_and reduce_max reduce_min reduce_or
-    reduce_sum rem reshape rsqrt select_n shift_left shift_right_arithmetic sign sin slice split sqrt square squeeze
-    stop_gradient sub tanh transpose while""".split()  # noqa: SIM905
+    """abs add add_any and broadcast_in_dim clamp concatenate cond convert_element_type copy cos custom_jvp_call div
+    dot_general dynamic_slice dynamic_update_slice eq exp expm1 ge gt integer_pow iota is_finite jit le log log1p
+    logistic lt max min mul ne neg not or pad pow reduce_and reduce_max reduce_min reduce_or reduce_sum rem reshape
+    rsqrt select_n sign sin slice split sqrt square squeeze stop_gradient sub tanh transpose while""".split()  # noqa: SIM905
 )
 
 KEPT = 64  # programs in memory
@@ -102,9 +98,8 @@ class Compiler:
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
                 return _with_options(traced.lower(), self.gpu_options)
-            if not any(map(_is_spread, jax.tree.leaves(args))) and (quicker := rewritten(traced, _quicker_on_cpu)):
-                jitted = jax.jit(quicker)
-                traced = jitted.trace(*args)
+            if has_convolution(traced.jaxpr.jaxpr) and not any(map(_is_spread, jax.tree.leaves(args))):
+                traced = jax.jit(with_library_convolutions(traced)).trace(*args)
             if not (fused and can_fuse(traced.jaxpr.jaxpr)):
                 return _with_options(traced.lower(), _CPU)
 
@@ -130,19 +125,18 @@ def _reading_every_argument(function: Callable, *args: Any) -> tuple[Any, Any]:
     return function(*args), jax.numpy.concatenate(firsts)
 
 
-def _quicker_on_cpu(equation: JaxprEqn) -> Callable | None:
-    return convolutions.quicker(equation) or logarithms.quicker(equation)
-
-
 def can_fuse(jaxpr: Jaxpr) -> bool:
-    return all(equation.primitive.name in _INLINE for equation in equations(jaxpr))
+    return all(
+        equation.primitive.name in _INLINE and all(map(can_fuse, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )
 
 
 def _with_options(lowered: Any, options: dict[str, Any]) -> Any:
     """The options only add speed, so any that this release of XLA has dropped are left out."""
     try:
         return lowered.compile(options)
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         return lowered.compile({name: value for name, value in options.items() if _is_known(name, value)})
 
 
@@ -150,7 +144,7 @@ def _with_options(lowered: Any, options: dict[str, Any]) -> Any:
 def _is_known(option: str, value: Any) -> bool:
     try:
         jax.jit(lambda: 0).lower().compile({option: value})
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         return False
     return True
 

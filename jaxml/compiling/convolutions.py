@@ -14,12 +14,38 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, jaxpr_as_fun, jaxprs_in_params
 from jax.extend.core.primitives import conv_general_dilated_p as CONVOLUTION
 
 
-def quicker(equation: JaxprEqn) -> Callable | None:
-    return _convolve if equation.primitive is CONVOLUTION else None
+def has_convolution(jaxpr: Jaxpr) -> bool:
+    return any(
+        equation.primitive is CONVOLUTION or any(map(has_convolution, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )
+
+
+def with_library_convolutions(traced: jax.stages.Traced) -> Callable:
+    """The traced function, with the same arguments and answers."""
+    flat, structure = jaxpr_as_fun(_rewritten(traced.jaxpr)), jax.tree.structure(traced.out_info)
+    return lambda *args: jax.tree.unflatten(structure, flat(*jax.tree.leaves(args)))
+
+
+def _rewritten(value: Any) -> Any:
+    """A program, or a setting of an operation, which may hold programs: a loop's body, or a choice's branches."""
+    if isinstance(value, Jaxpr):
+        return value.replace(eqns=list(map(_rewritten_equation, value.eqns)))
+    if isinstance(value, ClosedJaxpr):
+        return value.replace(jaxpr=_rewritten(value.jaxpr))
+    return tuple(map(_rewritten, value)) if type(value) is tuple else value
+
+
+def _rewritten_equation(equation: JaxprEqn) -> JaxprEqn:
+    if equation.primitive is not CONVOLUTION:
+        return equation.replace(params={name: _rewritten(value) for name, value in equation.params.items()})
+    operands = (operand.aval for operand in equation.invars)
+    [call] = jax.make_jaxpr(jax.jit(partial(_convolve, **equation.params)))(*operands).eqns
+    return equation.replace(primitive=call.primitive, params=call.params)
 
 
 def _convolve(images: Array, kernel: Array, dimension_numbers: lax.ConvDimensionNumbers, **settings: Any) -> Array:

@@ -81,7 +81,7 @@ def is_regular(columns: list[Column], width: int) -> bool:
     values = (cell for column in columns if isinstance(column, Text) for cell in column.values)
     if any("\n" in cell or "\r" in cell or cell.startswith(' "') for cell in values):
         return False
-    blank = np.True_
+    blank = np.array(True)
     return any(not (blank := blank & _blank(column)).any() for column in columns)
 
 

@@ -1,7 +1,5 @@
 """A table made ready for learning: a target, a role for each column, and only the rows that can be used."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -110,7 +110,7 @@ def _seconds(values: Sequence[str], day_first: bool) -> Dates:
         try:
             moment = moment_in(cell.strip())
             offset = moment.utcoffset()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return np.nan, np.nan
         clock = ((moment if offset is None else moment.replace(tzinfo=None)) - _EPOCH).total_seconds()
         return clock - (offset.total_seconds() if offset else 0), clock

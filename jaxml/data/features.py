@@ -1,7 +1,5 @@
 """From a table to the matrix X, the same way in training and ever after."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

@@ -97,7 +97,7 @@ def naming_damage(source: str, suffix: str) -> Iterator[None]:
     """Give one kind of error for all that a library's reader may raise on a damaged file."""
     try:
         yield
-    except (InputError, ImportError):
+    except InputError, ImportError:
         raise
     except Exception as error:
         advice = {".mat": "with save -v7", ".npz": "with no objects", ".npy": "with no objects"}.get(suffix, "as CSV")

@@ -103,7 +103,9 @@ class Number(Input, tag="number"):
     def encoder(self, table: Table, name: str) -> Encoder:
         if self.log_shift is not None:
             return logarithms(table, name, self.log_shift).__getitem__
-        return table.numbers(name).__getitem__ if table.is_text(name) else lambda part: table.column(name, part)
+        if table.is_text(name):
+            return table.numbers(name).__getitem__
+        return lambda part: table.column(name, part)
 
     def filled(self, table: Table, name: str) -> int:
         return int(np.isnan(table.numbers(name)).sum())

@@ -50,7 +50,7 @@ class _Spellings(NamedTuple):
     ranks: list[int]  # its label's place in sorted order
 
     @classmethod
-    def of(cls, values: Sequence[str]) -> "_Spellings":
+    def of(cls, values: Sequence[str]) -> _Spellings:
         labels = list(map(cells.tidy, values))
         order = sorted(range(len(labels)), key=lambda i: (*_rough(labels[i]), labels[i]))
         return cls(labels, list(map(cells.label_key, labels)), np.argsort(order).tolist())

@@ -1,7 +1,5 @@
 """Standardization, z = (x − μ) / σ with ddof = 1, and its undoing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,12 +1,10 @@
 """A table: named columns of numbers or text, which remembers where each row came from."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +13,6 @@ from jaxml.data import cells
 from jaxml.data.hints import ColumnHints, Conventions
 from jaxml.data.names import match
 from jaxml.errors import InputError, listed, suggestion
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +33,7 @@ class Text:
     def take(self, rows: Any) -> Text:
         return replace(self, codes=self.codes[rows])
 
-    def derived(self, function: Callable[..., T], *arguments: Any) -> T:
+    def derived[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """function(values, *arguments). It is worked out once, and shared by every fold of this column."""
         if (function, arguments) not in self._derived:
             self._derived[function, arguments] = function(self.values, *arguments)

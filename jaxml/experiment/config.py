@@ -1,5 +1,7 @@
 """The config: its keys, their types and their defaults. Values are checked by the code that uses them."""
 
+from __future__ import annotations
+
 import os
 import re
 import tomllib

@@ -21,7 +21,7 @@ class TargetLog(NamedTuple):
     shifts: tuple[float | None, ...] = ()
 
     @classmethod
-    def fit(cls, rows: Dataset, logged: list[str]) -> "TargetLog":
+    def fit(cls, rows: Dataset, logged: list[str]) -> TargetLog:
         if not logged:
             return cls()
         if rows.classes is not None:
@@ -62,7 +62,7 @@ class Recipe(NamedTuple):
     scales_target: bool  # as a regression network needs, whose units would saturate on a target in the thousands
     unseen_is_unusual: bool
 
-    def fit(self, rows: Dataset) -> "Encoding":
+    def fit(self, rows: Dataset) -> Encoding:
         features = Features.fit(
             rows, degree=self.degree, standardize=self.standardize, log=self.log, sparse=self.sparse
         )

@@ -81,6 +81,6 @@ def read_summary(path: Path) -> dict[str, Any] | None:
     """A folder's result.json, if it has one that is jaxml's."""
     try:
         summary = json.loads((path / RESULT).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return migrated(summary) if isinstance(summary, dict) and {"format", "config", "data"} <= summary.keys() else None

@@ -52,7 +52,7 @@ def _of_targets(rows: Dataset, predicted: np.ndarray, average: Any, w: np.ndarra
 
     if rows.y.ndim == 1:
         return of_one(rows.y, predicted, average)
-    each = list(map(of_one, rows.y.T, predicted.T, average))
+    each = list(map(of_one, rows.y.T, predicted.T, average, strict=True))
     by_target = dict(zip(rows.targets, each, strict=True))
     return means(each) | {"baseline": means([one["baseline"] for one in each]), "targets": by_target}
 

@@ -87,7 +87,7 @@ def _extrapolate(phi: Callable[[float], float], noise: Noise, step: float) -> Ru
     """
     h = step / np.array([RATIO**2, RATIO, 1])
     right, left = np.array([phi(t) for t in h]), np.array([phi(-t) for t in h])
-    if not np.isfinite([right, left]).all():
+    if not (np.isfinite(right) & np.isfinite(left)).all():
         return Rung(Slope(np.nan, np.inf, 0.0, 0.0, 0.0), True, np.inf)
     central, sides = (right - left) / (2 * h), (right + left) / h
     slopes = (RATIO**2 * central[:2] - central[1:]) / (RATIO**2 - 1)
@@ -102,4 +102,4 @@ def _extrapolate(phi: Callable[[float], float], noise: Noise, step: float) -> Ru
     has_moved = _change(phi, step) > FAINT * noise.level
     slope = Slope(float(slopes[0]), float(error), float(jumps[0] * is_kink), float(bend), step * has_moved)
     is_far = jump_error > 16 * blur and _change(phi, step) > noise.magnitude / 100  # the even part bends, too
-    return Rung(slope, truncation > 3 * blur or is_far, abs(jumps[0]) + jump_error)
+    return Rung(slope, bool(truncation > 3 * blur or is_far), abs(jumps[0]) + jump_error)

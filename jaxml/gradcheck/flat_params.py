@@ -76,7 +76,7 @@ class FlatParams:
     def _leaves(self, gradient: Any) -> list[Any]:
         try:
             return self._structure.flatten_up_to(gradient)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             leaves, structure = jax.tree.flatten_with_path(gradient)
         if [self.name + jax.tree_util.keystr(path) for path, _ in leaves] != [block.name for block in self.blocks]:
             raise ShapeError(f"The formula gives {structure}, but the parameters are {self._structure}.")

@@ -16,7 +16,7 @@ class Mismatch(NamedTuple):
     tolerance: np.ndarray
 
     @classmethod
-    def at(cls, *points: Evidence) -> "Mismatch":
+    def at(cls, *points: Evidence) -> Mismatch:
         rows = [(point.theta, point.formula, *_truth(point)) for point in points]
         return cls(*map(np.array, zip(*rows, strict=True)))
 
@@ -33,7 +33,7 @@ class Mismatch(NamedTuple):
         """Where a gradient is not the truth times a factor."""
         return abs(gradient - factor * self.truth) > abs(factor) * self.tolerance
 
-    def only(self, mask: np.ndarray) -> "Mismatch":
+    def only(self, mask: np.ndarray) -> Mismatch:
         return self._replace(truth=np.where(mask, self.truth, np.nan))
 
     def multiple(self, values: np.ndarray, of: np.ndarray) -> float | None:

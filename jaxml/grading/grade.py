@@ -86,7 +86,7 @@ class Grade:
     def difference(self) -> float | None:
         return max((check.report.difference for check in self.checks if check.report.difference >= 0), default=None)
 
-    def __add__(self, other: "Grade") -> "Grade":
+    def __add__(self, other: Grade) -> Grade:
         conventions, notes = dict.fromkeys([*self.conventions, *other.conventions]), [*self.notes, *other.notes]
         return Grade(self.name, [*self.checks, *other.checks], list(conventions), list(dict.fromkeys(notes)))
 

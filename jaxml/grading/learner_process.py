@@ -11,11 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import ceil, inf
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self, TypeVar
+from typing import IO, Any, NamedTuple, Self
 
 from jaxml.grading.calls import Call, CodeError, Function, Reply, Signature, StoppedError
-
-T = TypeVar("T")
 
 ENVIRONMENT = {
     "MPLBACKEND": "agg",
@@ -49,7 +47,7 @@ class LearnerProcess:
     def __exit__(self, *details: object) -> None:
         self._stop()
 
-    def exchange(self, account: object, talk: Callable[[IO[bytes], IO[bytes]], T]) -> T:
+    def exchange[T](self, account: object, talk: Callable[[IO[bytes], IO[bytes]], T]) -> T:
         """Let `talk` write a request and read the reply. The wait is charged to `account`, which has its own limit."""
         if account in self._stopped:
             raise self._stopped[account]
@@ -60,7 +58,7 @@ class LearnerProcess:
         self._deadline = start + left
         try:
             return talk(child.stdin, child.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             status = child.wait()
             self._stop()
             self._stopped[account] = StoppedError(

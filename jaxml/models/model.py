@@ -128,7 +128,7 @@ class Model:
         """Whether an update needs a random key. Dropout needs none where its rate is zero."""
         return "key" in self._keywords["scores"] and ("dropout" not in self.hyper or bool(np.any(hyper["dropout"])))
 
-    def with_hyper(self, values: Mapping[str, Any]) -> "Model":
+    def with_hyper(self, values: Mapping[str, Any]) -> Model:
         """The same model, with other values for those of its `hyper` that are given."""
         given = {name: values.get(name) for name in self.hyper}  # in a table of runs, None or NaN does not apply
         hyper = {**self.hyper, **{name: float(v) for name, v in given.items() if v is not None and v == v}}
@@ -221,7 +221,7 @@ class Model:
         assert self.is_built_in or self.traced_as, "a model of one's own is pinned before it is compiled"
         return self.traced_as or describe([self.task, *(getattr(self, name) for name in self.parts)])
 
-    def pinned(self, uses: Callable, *args: Any) -> "Model":
+    def pinned(self, uses: Callable, *args: Any) -> Model:
         """A copy that the compiler knows by what uses(model, *args) computes now, if any part is a user's own."""
         if self.is_built_in:
             return self

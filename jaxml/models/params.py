@@ -24,9 +24,9 @@ def as_params(params: Params, template: Params, name: str = "params") -> Params:
         # Where the template has None, a whole Equinox module has its functions and settings.
         values = jax.tree.map(lambda like, value: None if like is None else value, template, params, is_leaf=_is_none)
         values = structure.flatten_up_to(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be laid out as this model's parameters are: {structure}.") from None
-    return structure.unflatten(map(convert, jax.tree.leaves(template), values))
+    return structure.unflatten(map(convert, jax.tree.leaves(template), values, strict=True))
 
 
 def _is_none(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """The pieces that the course's models share, and the one place where the cost J is formed."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,9 @@ from jax import Array
 
 from jaxml.models.structure import LINEAR, QUADRATIC, declares
 
-Params: TypeAlias = Any  # a pytree of arrays
-Hyper: TypeAlias = Mapping[str, Any]  # the traced settings by name, such as learning_rate and l2
-Numbers: TypeAlias = Any  # a JAX array inside compiled code, a NumPy array on the host
+type Params = Any  # a pytree of arrays
+type Hyper = Mapping[str, Any]  # the traced settings by name, such as learning_rate and l2
+type Numbers = Any  # a JAX array inside compiled code, a NumPy array on the host
 
 
 def affine(theta: Array, columns: Array) -> Array:

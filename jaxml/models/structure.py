@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxml.errors import InputError, suggestion
 from jaxml.settings import Setting
-
-Function = TypeVar("Function", bound=Callable)
 
 LINEAR = "linear"  # the scores are θ₀ + X·θ[1:]
 LAYERED = "layered"  # the parameters are layers in the course's layout, and only the first reads X, as θ₀ + θ[1:]·x
@@ -22,7 +20,7 @@ DIRECT = "direct"  # J is a formula of the model's own, which only the solver th
 WORDS = (LINEAR, LAYERED, FLEXIBLE, RIDGE, QUADRATIC, SMOOTH, LOG_LOSS, COSTLY)
 
 
-def declares(*words: str) -> Callable[[Function], Function]:
+def declares[Function: Callable](*words: str) -> Callable[[Function], Function]:
     """Mark a loss, scores or a penalty with what is true of it.
 
     >>> @declares("quadratic")
@@ -44,7 +42,7 @@ def declared_by(function: Any) -> frozenset[str]:
     return getattr(function.func if isinstance(function, partial) else function, "structure", frozenset())
 
 
-def takes(*settings: Setting) -> Callable[[Function], Function]:
+def takes[Function: Callable](*settings: Setting) -> Callable[[Function], Function]:
     """Mark the function that makes a kind of model with its settings, which a config can then give or sweep."""
 
     def mark(kind: Function) -> Function:

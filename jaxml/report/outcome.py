@@ -19,7 +19,7 @@ class Outcome(Findings):
     folder: Path | None = None
 
     @classmethod
-    def of(cls, findings: Findings) -> "Outcome":
+    def of(cls, findings: Findings) -> Outcome:
         return cls(**vars(findings), summary=summarize(findings))
 
     @property

@@ -18,7 +18,7 @@ class ProgressBar(Monitor):
         self.due = time.monotonic() + (QUIET_SECONDS if sys.stderr.isatty() else LOG_SECONDS)
         self.loops = 0
 
-    def __enter__(self) -> "ProgressBar":
+    def __enter__(self) -> ProgressBar:
         return self
 
     def __exit__(self, *error: object) -> None:

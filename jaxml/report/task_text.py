@@ -15,7 +15,7 @@ NO_GAIN = 1e-3  # a loss within this share of the baseline's is no better
 MOST_COLUMNS = 8
 
 
-def text_for(summary: Summary) -> "TaskText":
+def text_for(summary: Summary) -> TaskText:
     return _BY_TASK.get(summary.get("task", ""), TaskText)(summary)
 
 

@@ -1,7 +1,5 @@
 """A grid: the runs that share a solver and a compilation, and differ only in traced settings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod

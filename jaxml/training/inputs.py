@@ -32,7 +32,7 @@ class TrainingData:
 
     given_model: Model
     rows: HeldRows
-    validation: "TrainingData | None"
+    validation: TrainingData | None
     classes: np.ndarray | None
     options: Options
     columns: list | None  # of X, if it is a data frame

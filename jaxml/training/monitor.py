@@ -1,5 +1,7 @@
 """How a caller follows training between chunks: for a progress bar, or to checkpoint and resume."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,6 +35,6 @@ class Monitor:
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during training. `result` holds the runs as far as they got, and from `jaxml.run`, so does `outcome`."""
 
-    def __init__(self, result: "Result", outcome: Any = None) -> None:
+    def __init__(self, result: Result, outcome: Any = None) -> None:
         super().__init__("training was interrupted; this exception's .result holds the runs so far")
         self.result, self.outcome = result, outcome

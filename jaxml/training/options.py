@@ -29,7 +29,7 @@ class Options:
     planner: Any = None  # a backend.planner.Planner in place of the usual one
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+    def of(cls, keywords: Mapping[str, Any]) -> Options:
         """The options among the keywords of `train`."""
         return cls(**{name: keywords[name] for name in OPTION_NAMES if keywords.get(name) is not None})
 

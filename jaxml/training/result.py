@@ -176,11 +176,11 @@ class Result(_Named):
     def __iter__(self) -> Iterator[Run]:
         return (self[index] for index in range(len(self)))
 
-    def take(self, runs: Any) -> "Result":
+    def take(self, runs: Any) -> Result:
         """A result with only these runs, given as indices or a mask."""
         return replace(self, **{name: _indexed(getattr(self, name), runs) for name in (*PER_RUN, "origins")})
 
-    def predicting_from(self, to_features: Callable[[Any], Any]) -> "Result":
+    def predicting_from(self, to_features: Callable[[Any], Any]) -> Result:
         """With runs that put the rows that they are asked about through this function first."""
         origins = self.origins
         if origins is not None:
@@ -188,7 +188,7 @@ class Result(_Named):
             origins = np.array([changed[origin] for origin in origins])
         return replace(self, to_features=to_features, origins=origins)
 
-    def noting(self, *notices: Notice) -> "Result":
+    def noting(self, *notices: Notice) -> Result:
         """With these notices too, each once."""
         return replace(self, notices=tuple(dict.fromkeys([*self.notices, *notices]))) if notices else self
 

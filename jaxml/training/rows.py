@@ -34,7 +34,7 @@ class Blocks(NamedTuple):
     w: Any
 
     @classmethod
-    def of(cls, rows: Rows, block: int) -> "Blocks":
+    def of(cls, rows: Rows, block: int) -> Blocks:
         return cls(*(part.reshape(len(part) // block, block, *part.shape[1:]) for part in rows))
 
     def joined(self) -> Rows:

@@ -34,7 +34,7 @@ class Schedule:
     length: int | None = None
 
     @classmethod
-    def of(cls, given: Any) -> "Schedule":
+    def of(cls, given: Any) -> Schedule:
         if not (callable(given) or (isinstance(given, str) and given in NAMED)):
             raise InputError(f"Unknown schedule {given!r}. {suggestion(str(given), NAMED)}")
         return cls(given.shape, given.length) if isinstance(given, Schedule) else cls(given)

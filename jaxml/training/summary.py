@@ -23,7 +23,7 @@ class Summary(NamedTuple):
     gram: np.ndarray | None
 
     @classmethod
-    def of(cls, rows: HeldRows, products: bool) -> "Summary":
+    def of(cls, rows: HeldRows, products: bool) -> Summary:
         """One pass over the rows. NaN in gives NaN out."""
         moments = rows.moments(products)
         gram = moments.squares if moments.squares.ndim == 2 else None

@@ -30,7 +30,7 @@ class Surface(NamedTuple):
     optimum: np.ndarray | None  # for least squares
 
     @classmethod
-    def of(cls, run: Run, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "Surface":
+    def of(cls, run: Run, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Surface:
         """y is encoded."""
         classes = range(2) if run.model.rules.has_classes else None
         data = training_data(run.model, X, y, weights, None, Options(classes=classes, names=()))

@@ -25,7 +25,7 @@ class Whitening(NamedTuple):
     basis: Any
     stiffness: Any  # the penalty's curvature along each direction of the basis, against the loss's
 
-    def filled_to(self, columns: int) -> "Whitening":
+    def filled_to(self, columns: int) -> Whitening:
         """For the same features, followed by some that are always zero."""
         if columns <= len(self.mean):
             return self

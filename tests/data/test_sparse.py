@@ -41,7 +41,7 @@ def test_word_features_are_scikit_learns_tf_idf_of_the_training_rows():
     assert (data.roles["message"], features.is_sparse, type(X)) == ("words", True, sparse.csr_array)
     assert list(features.names) == [f"message:{word}" for word in peer.get_feature_names_out()]
     assert abs(X - peer.transform(columns["message"])).max() < 1e-15
-    assert LogisticRegression(C=100).fit(X[:1000], data.y[:1000]).score(X[1000:], data.y[1000:]) > 0.99
+    assert LogisticRegression(alpha=0.01).fit(X[:1000], data.y[:1000]).score(X[1000:], data.y[1000:]) > 0.99
 
 
 def test_a_model_that_needs_a_dense_matrix_gets_the_same_words():

@@ -60,7 +60,7 @@ def test_coefficients_are_in_the_datas_own_units():
     linear, expected = jaxml.run(frame(X, y), out=False), LinearRegression().fit(X, y)
     assert_allclose(list(linear.summary["best"]["coefficients"].values()), [expected.intercept_, *expected.coef_], 1e-9)
     logistic = jaxml.run(frame(X, y > 140), out=False)
-    expected = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(X, y > 140)
+    expected = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-13).fit(X, y > 140)
     found = list(logistic.summary["best"]["coefficients"].values())
     assert_allclose(found, [*expected.intercept_, *expected.coef_[0]], rtol=1e-5)
 
@@ -79,7 +79,7 @@ def test_a_grid_of_l2_is_cross_validated_as_a_pipeline_would_be_and_refitted():
     splits = jaxml.data.folds(outcome.experiment.train, 5, seed=0)
 
     def pipeline(l2):
-        return make_pipeline(SampleScaler(), LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-12))
+        return make_pipeline(SampleScaler(), LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-12))
 
     losses = [-cross_val_score(pipeline(l2), X, y, cv=splits, scoring="neg_log_loss") for l2 in (0.1, 2, 50)]
     assert_allclose(outcome.result.fold_losses, losses, rtol=1e-6)

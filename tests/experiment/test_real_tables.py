@@ -44,7 +44,7 @@ def test_a_threshold_for_f1_is_chosen_on_held_out_rows_and_saved(skewed, tmp_pat
 @pytest.mark.parametrize("weights", ["balanced", {"yes": 5}])
 def test_class_weights_by_label(skewed, weights):
     outcome = jaxml.run(skewed, "ill", {"model.class_weight": weights, "model.l2": 0}, out=False)
-    peer = LogisticRegression(C=1e12, class_weight=weights, tol=1e-12).fit(skewed[["a", "b"]], skewed.ill)
+    peer = LogisticRegression(alpha=1e-12, class_weight=weights, tol=1e-12).fit(skewed[["a", "b"]], skewed.ill)
     assert_allclose(outcome.predict_proba(skewed), peer.predict_proba(skewed[["a", "b"]]), atol=1e-6)
 
 

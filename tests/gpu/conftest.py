@@ -64,8 +64,6 @@ class Gpu(Forced):
 
     def with_kernels(self):
         """Opt in. On the CPU, Pallas's interpreter runs them."""
-        if jax.__version_info__ < (0, 11):
-            pytest.skip("the kernels need JAX 0.11")
         self.monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
         if self.real and not self.machine([self.device]).card.kernels:
             pytest.skip("the kernels need a Hopper GPU")

@@ -1,6 +1,5 @@
 """The Mosaic kernels give the plain loop's results, and lower for CUDA."""
 
-import jax
 import numpy as np
 import pytest
 
@@ -10,8 +9,6 @@ from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, ONE_PASS, plan
 from jaxml.training.backend.plan import Machine, Shapes
 from tests.gpu.compare import MODELS, assert_agree, both, error
 from tests.training.reference import problem
-
-pytestmark = pytest.mark.skipif(jax.__version_info__ < (0, 11), reason="the kernels need JAX 0.11")
 
 
 def rows_for(name, rows, features, dtype):
@@ -42,8 +39,6 @@ def test_the_one_pass_sum_on_ragged_tiles(gpu, monkeypatch, name, rows, features
     """On so few rows that the interpreter can take them, and that rounding does not average out."""
     from jaxml.training.backend.gpu.mosaic import one_pass
 
-    if not gpu.real and jax.__version_info__ < (0, 12):
-        pytest.skip("the interpreter takes a product from registers from JAX 0.12")
     monkeypatch.setattr(one_pass, "SHARES", 2)
     rates = np.append(np.geomspace(0.5, 0.01, runs - 1), 1e4 if name == "own" else 1)
     settings = {"learning_rate": rates, "l2": 3, "steps": 2, "weights": np.arange(rows) % 3 + 0.5}

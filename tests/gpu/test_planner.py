@@ -71,7 +71,7 @@ def test_what_each_card_may_use(monkeypatch, name, capability, three_terms, kern
     card = device(name, capability, 100, 4e10)
     assert (Card.of(card).three_terms, Card.of(card).kernels) == (three_terms, False)
     monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
-    assert Card.of(card).kernels == (kernels and jax.__version_info__ >= (0, 11))
+    assert Card.of(card).kernels == kernels
 
 
 @pytest.mark.parametrize(

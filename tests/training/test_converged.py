@@ -176,7 +176,7 @@ def test_a_table_too_wide_to_be_dense():
     rng = np.random.default_rng(0)
     X = sparse.random_array((3000, 400_000), density=5e-5, rng=rng, format="csr")
     y = X @ rng.normal(size=400_000) + rng.logistic(size=3000) > 0
-    run, peer = jaxml.train(logistic(), X, y, l2=0.3).best, LogisticRegression(C=1 / 0.3, tol=1e-9).fit(X, y)
+    run, peer = jaxml.train(logistic(), X, y, l2=0.3).best, LogisticRegression(alpha=0.3, tol=1e-9).fit(X, y)
     assert run.status == "converged"
     assert_allclose(run.params, theta_of(peer), atol=1e-4)
 

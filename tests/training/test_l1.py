@@ -43,7 +43,7 @@ def test_l1_classifiers_agree_with_scikit_learn(model, load):
     X, y = load(return_X_y=True)
     X = scale(X)
     run = jaxml.train(model, X, y, l1=8).best
-    assert_agree(run, LogisticRegression(C=1 / 8, l1_ratio=1, solver="saga", tol=1e-12, max_iter=100_000).fit(X, y))
+    assert_agree(run, LogisticRegression(alpha=8, l1_ratio=1, solver="saga", tol=1e-12, max_iter=100_000).fit(X, y))
 
 
 def test_descent_with_a_rate_reaches_the_same_zeros_and_validation_leaves_the_penalty_out():

@@ -36,7 +36,7 @@ def test_a_small_table_is_taken_plainly(classes, l2, careful_runs):
     y = (X @ rng.normal(size=(3, classes)) + rng.gumbel(size=(700, classes))).argmax(axis=1)
     X, model = X * [1e-3, 1, 1e3] + 5 * np.array([1e-3, 1, 1e3]), logistic() if classes == 2 else softmax()
     run = jaxml.train(model, X, y, weights=w, l2=l2, validation=(X[:99], y[:99])).best
-    peer = LogisticRegression(C=1 / l2 if l2 else np.inf, solver="newton-cholesky", tol=1e-13).fit(X, y, w)
+    peer = LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-13).fit(X, y, w)
     assert (run.status, careful_runs) == ("converged", [])
     assert_allclose(run.predict_proba(X), peer.predict_proba(X), atol=1e-8)
     assert run.cost == pytest.approx(model.cost(run.params, X, y, l2, w), rel=1e-13)
@@ -57,7 +57,7 @@ def test_a_path_of_penalties_has_each_optimum_and_a_true_history(careful_runs):
     assert (set(result.status), careful_runs) == ({"converged"}, [0])
     assert (np.diff(result.history) <= 0).all()
     for run in result.take([1, 20, 30, 40]):
-        peer = LogisticRegression(C=1 / run.l2, solver="newton-cholesky", tol=1e-13).fit(X, y, w)
+        peer = LogisticRegression(alpha=run.l2, solver="newton-cholesky", tol=1e-13).fit(X, y, w)
         assert_allclose(run.params, theta_of(peer), atol=2e-6)
         assert_allclose(run.history, [logistic().cost(at, X, y, run.l2, w) for at in run.params_history], rtol=1e-11)
         assert_allclose(run.validation_history, [logistic().cost(at, X[:700], y[:700]) for at in run.params_history])
@@ -114,7 +114,7 @@ def test_a_tolerance_is_a_share_of_the_optimums_cost_even_where_that_is_tiny(l2,
     X = np.random.default_rng(0).normal(size=(200, 3))
     y = 1.0 * (X @ [2, -1, 1] > 0)
     run = jaxml.train(logistic(), X, y, l2=l2, tolerance=tolerance).best
-    peer = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-15, max_iter=500).fit(X, y)
+    peer = LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-15, max_iter=500).fit(X, y)
     assert run.status == "converged"
     assert run.cost <= logistic().cost(theta_of(peer), X, y, l2) * (1 + tolerance)
 

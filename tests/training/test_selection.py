@@ -19,7 +19,7 @@ def test_cross_validated_losses_agree_with_scikit_learn():
     result = jaxml.cross_validate(logistic(), folds, l2=l2)
 
     def held_loss(fold, l2):
-        fitted = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-12).fit(fold.X, fold.y)
+        fitted = LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-12).fit(fold.X, fold.y)
         return log_loss(fold.validation[1], fitted.predict_proba(fold.validation[0]))
 
     expected = np.array([[held_loss(fold, value) for fold in folds] for value in l2])

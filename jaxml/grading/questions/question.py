@@ -35,7 +35,7 @@ class Attempt:
     """A learner's function, called in one convention and read in one way."""
 
     program: Program
-    question: "Question"
+    question: Question
     convention: Convention
     reading: Reading
     first_reply: Reply

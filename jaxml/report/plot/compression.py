@@ -92,7 +92,7 @@ def projection(result: Trained, X: Any = None, ax: Axes | None = None) -> Axes:
         return style.label(ax, "The rows along their top components", "z1", up.name, note)
     first = params | {"components": params["components"][:1]}
     points, recovered = data.unscaled(rows), data.unscaled(recover(first, project(first, rows)))
-    across, up = map(Column, data.feature_names, points.T)
+    across, up = map(Column, data.feature_names, points.T, strict=True)
     note, shown = scene.counted(scatter(ax, across, up, label="x")), style.spread(len(rows), MOST_JOINED)
     ax.add_collection(LineCollection(list(np.stack([points, recovered], 1)[shown]), color=style.GREY, lw=0.6, zorder=1))
     ax.scatter(*recovered[shown].T, s=16, color=style.VERMILION, zorder=3, label="recovered from z1")

@@ -24,7 +24,7 @@ def density(result: Trained, X: Any = None, ax: Axes | None = None) -> Axes:
     mesh = np.stack(np.meshgrid(*(np.linspace(*style.padded(each.min(), each.max(), 0.1), 200) for each in rows.T)), -1)
     log_p = log_density(params, mesh.reshape(-1, 2)).reshape(200, 200)
     ax, places, points = style.axes(ax, grid=False), data.unscaled(mesh).transpose(2, 0, 1), data.unscaled(rows)
-    across, up = map(Column, data.feature_names, points.T)
+    across, up = map(Column, data.feature_names, points.T, strict=True)
     note = data.scene.counted(scatter(ax, across, up))
     levels = log_density(params, params["mean"][None]) - np.array([12, 10, 8, 6, 4, 2, 1]) ** 2 / 2
     ax.contour(*places, log_p, levels, colors=style.GREY, linewidths=0.6, linestyles="solid", zorder=1)

@@ -25,7 +25,7 @@ ROWS_PER_BLOCK = 5000
 MOST_PIXELS_ACROSS = 600
 
 
-def plot_data(source: Any, X: Any = None, y: Any = None, transform: Transform | None = None) -> "PlotData":
+def plot_data(source: Any, X: Any = None, y: Any = None, transform: Transform | None = None) -> PlotData:
     if not isinstance(source, Findings):
         return PlotData(source, X, y, transform)
     if X is not None or y is not None:
@@ -33,7 +33,7 @@ def plot_data(source: Any, X: Any = None, y: Any = None, transform: Transform | 
     return OfOutcome(source)
 
 
-def rows_to_plot(X: Any, y: Any) -> "PlotData":
+def rows_to_plot(X: Any, y: Any) -> PlotData:
     """For a figure of rows alone, whose X may be an outcome."""
     return plot_data(X, None, y) if isinstance(X, Findings) else PlotData(None, X, y)
 
@@ -51,7 +51,7 @@ class PlotData:
     def __init__(self, source: Any, X: Any = None, y: Any = None, transform: Transform | None = None) -> None:
         self.source, self.X, self.y, self.transform = source, X, y, transform
 
-    def of_task(self, *tasks: str) -> "PlotData":
+    def of_task(self, *tasks: str) -> PlotData:
         """Itself, if the model is one that the figure is for."""
         if (model := (self.only_run or self.result).model).task not in tasks:
             raise InputError(f"This figure is for {' or '.join(tasks)}, and not for the {model.name} model.")

@@ -42,7 +42,7 @@ class Values(NamedTuple):
     places: np.ndarray
 
     @classmethod
-    def of(cls, result: Result, name: str) -> "Values":
+    def of(cls, result: Result, name: str) -> Values:
         values = [None if value != value else value for value in result.settings[name].tolist()]
         distinct = list({repr(value): value for value in values}.values())
         if all(value is None or type(value) in (int, float) for value in distinct):
@@ -82,7 +82,7 @@ def name_of(result: Result, run: Run, settings: Sequence[str], digits: int = 3) 
 def lines_of_entries(entries: Mapping[str, Trained]) -> list[Line]:
     """The best run of each."""
     runs = [(data := plot_data(entry)).only_run or data.chosen or data.result.best for entry in entries.values()]
-    return list(map(Line, runs, map(style.literal, entries), style.colours(len(runs))))
+    return list(map(Line, runs, map(style.literal, entries), style.colours(len(runs)), strict=True))
 
 
 def lines_of_runs(data: PlotData, most: int) -> list[Line]:

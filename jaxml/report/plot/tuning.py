@@ -134,7 +134,7 @@ def validation_curve(
     if best := data.chosen:
         label = f"best: {name_of(runs, best, [name], 4)}"
         ax.plot(places[values.places[best.index]], best.validation_loss, label=label, **style.STAR)
-    style.cost_scale(ax, min(map(np.min, seen)), max(map(np.max, seen)))
+    style.cost_scale(ax, min(np.min(each) for each in seen), max(np.max(each) for each in seen))
     _setting_scale(ax, values, x)
     style.legend(ax)
     is_penalty = runs.declared[name].wanted == "zero or a positive number"

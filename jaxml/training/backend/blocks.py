@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,8 @@ from jaxml.training.rows import Rows
 if TYPE_CHECKING:
     from jaxml.training.inputs import TrainingData
 
-T = TypeVar("T")
 
-
-def on_device(arrays: T, device: jax.Device) -> T:
+def on_device[T](arrays: T, device: jax.Device) -> T:
     with full_precision():
         return jax.device_put(arrays, device)
 

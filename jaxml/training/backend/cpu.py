@@ -36,12 +36,12 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = _longest_block(shapes, width)
     in_blocks = rows > longest or is_brief_job(seconds, shapes)
-    is_narrow = alone and _is_narrow(shapes, machine, width, in_blocks)
+    is_narrow = alone and _is_narrow(shapes, width, in_blocks)
     if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
     if width > 1 and shapes.features > 40:
-        block = max(block, machine.slow_product_rows + 8)  # wide rows gain more from the library than padding costs
+        block = max(block, FUSED_BLOCK + 8)  # wide rows gain more from the library than padding costs
 
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
     chunk = plans.power_of_two(min(CHUNK_SECONDS / seconds * min(turns, 4), room))
@@ -50,7 +50,7 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     exact = Plan(machine.platform, width, block, chunk, row_threads, mesh, fused, seconds)
     if is_narrow:
         exact = exact._replace(block=FUSED_BLOCK, fused=True, counted=True)
-    chosen = on_ladder(exact, shapes, machine) if alone and (shapes.built_in or shapes.linear) else exact
+    chosen = on_ladder(exact, shapes) if alone and (shapes.built_in or shapes.linear) else exact
     return chosen._replace(transposed=alone and _is_better_transposed(chosen, shapes))
 
 
@@ -60,7 +60,7 @@ def _longest_block(shapes: Shapes, width: int) -> int:
     if scores <= 8 and shapes.features <= 64:
         return 2048
     is_bound_by_reading = shapes.linear and 1 < scores <= 32 and shapes.rows > ONE_BLOCK_ROWS
-    return min(max(plans.power_of_two(fitting), 128), 512) if is_bound_by_reading else 512
+    return 256 if is_bound_by_reading and fitting < 512 else 512
 
 
 def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
@@ -69,7 +69,7 @@ def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
     return shapes.linear and shapes.batch_size is None and (plan.fused or is_short)
 
 
-def _is_narrow(shapes: Shapes, machine: Machine, width: int, in_blocks: bool) -> bool:
+def _is_narrow(shapes: Shapes, width: int, in_blocks: bool) -> bool:
     """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step.
 
     `in_blocks` says that they would otherwise be in several blocks too, and not in one long one.
@@ -81,7 +81,7 @@ def _is_narrow(shapes: Shapes, machine: Machine, width: int, in_blocks: bool) ->
         row_bytes = shapes.features * shapes.itemsize
         return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and row_bytes <= (160 if width <= 8 and in_blocks else 64)
     is_one_block = shapes.rows <= (ONE_BLOCK_ROWS if width == 1 else FUSED_BLOCK)
-    return not is_one_block and shapes.features <= min(128 // width, 48 if machine.slow_product_rows else 128)
+    return not is_one_block and shapes.features <= min(128 // width, 48)
 
 
 def _row_threads(shapes: Shapes, machine: Machine, work: float) -> int:

@@ -9,7 +9,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxml.cores import core_count
 from jaxml.errors import InputError
-from jaxml.training.backend.evaluate import SLOW_PRODUCT_ROWS
 from jaxml.training.backend.gpu.card import Card, memory_of
 from jaxml.training.backend.plan import Machine
 
@@ -55,7 +54,7 @@ def describe(devices: list[jax.Device]) -> Machine:
     """
     own = next(device for device in devices if device.process_index == jax.process_index())
     card = None if own.platform == "cpu" else Card.of(own)
-    machine = Machine(own.platform, len(devices), core_count(), memory_of(own), card, SLOW_PRODUCT_ROWS)
+    machine = Machine(own.platform, len(devices), core_count(), memory_of(own), card)
     if jax.process_count() == 1:
         return machine
     machines = _of_every_process(machine, devices)

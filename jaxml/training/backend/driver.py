@@ -228,7 +228,7 @@ class Driver:
             return False
         k, fresh = int(snapshot[0]), self.position[1]
         like, structure = jax.tree.flatten(self._stored(fresh, k))
-        parts = list(map(self._refilled, snapshot[1:], like))
+        parts = list(map(self._refilled, snapshot[1:], like, strict=False))
         if len(like) != len(snapshot) - 1 or [(a.shape, a.dtype) for a in parts] != [(a.shape, a.dtype) for a in like]:
             return False
         rate, l2, params, solver_state, standing, history = jax.tree.unflatten(structure, parts)

@@ -21,8 +21,6 @@ from jaxml.training.backend.plan import FUSED_BLOCK
 from jaxml.training.rows import Blocks, Counted, Rows, Transposed
 
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
-# XLA's CPU product with one vector is slower than multiplying and summing. From JAX 0.12, so is one over few rows.
-SLOW_PRODUCT_ROWS = 128 if jax.__version_info__ >= (0, 12) else 0
 
 
 class Sums(NamedTuple):
@@ -54,7 +52,8 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
     """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product."""
     if isinstance(blocks, Design):
         loss, slope = loss_and_slopes(model, hyper, params @ blocks.columns, blocks.rows.y, blocks.rows.w)
-        if slope.size == slope.shape[-1] or slope.shape[-1] <= SLOW_PRODUCT_ROWS:
+        # XLA's CPU product with one vector, or over few rows, is slower than multiplying and summing.
+        if slope.size == slope.shape[-1] or slope.shape[-1] <= FUSED_BLOCK:
             return Sums(loss, times_transposed(slope, blocks.columns))
         return Sums(loss, slope @ blocks.rows.X)
     if not model.has_linear_scores:

@@ -4,7 +4,7 @@ Filling up to a rung slows every step, and compiling takes a third of a second o
 of it is rounded.
 """
 
-from jaxml.training.backend.plan import CHUNK_NUMBERS, Machine, Plan, Shapes, power_of_two, rung
+from jaxml.training.backend.plan import CHUNK_NUMBERS, Plan, Shapes, power_of_two, rung
 
 LONG_JOB_SECONDS = 2.0  # such a job repays a compilation for its exact sizes
 SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns, and hardly feels its last block
@@ -13,7 +13,7 @@ ONE_BLOCK_ROWS = 512  # linear scores on so many rows are one block even in a br
 CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
 
 
-def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
+def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
     seconds = plan.round_seconds * shapes.steps / shapes.updates
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS
@@ -25,9 +25,9 @@ def on_ladder(plan: Plan, shapes: Shapes, machine: Machine) -> Plan:
         width = 1  # each run then stops when it is done, and any number of them share one program
     plan = plan._replace(width=width)
     if not plan.counted:
-        plan = _with_block(plan, shapes, machine, is_brief)
+        plan = _with_block(plan, shapes, is_brief)
     if shapes.takes_zero_columns and is_short:
-        plan = plan._replace(columns=_columns(plan, shapes, machine, is_brief))
+        plan = plan._replace(columns=_columns(plan, shapes, is_brief))
     capacity = _capacity(plan, shapes)
     return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
 
@@ -45,19 +45,19 @@ def room_for_batches(count: int) -> int:
     return room
 
 
-def _with_block(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> Plan:
+def _with_block(plan: Plan, shapes: Shapes, is_brief: bool) -> Plan:
     """One block for a small table with linear scores. Any other has a count of blocks, which is not compiled in."""
     rows = shapes.rows / plan.row_threads
     most = min(plan.block, ONE_BLOCK_ROWS) if is_brief else plan.block
     if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
-    is_slow_if_short = plan.width > 1 and shapes.features > 40 and machine.slow_product_rows
-    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS and plan.block > 128) else 128
+    is_slow_if_short = plan.width > 1 and shapes.features > 40
+    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS) else 128
     block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
     return plan._replace(block=block, counted=True, fused=False)
 
 
-def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> int:
+def _columns(plan: Plan, shapes: Shapes, is_brief: bool) -> int:
     """Where a product works on whole vectors of columns, filling one up costs little."""
     if not shapes.linear:
         return rung(shapes.features, 4, unit=8)
@@ -65,10 +65,7 @@ def _columns(plan: Plan, shapes: Shapes, machine: Machine, is_brief: bool) -> in
     size = shapes.features + ones
     if size <= 4 and (ones or plan.fused):
         return (4 if is_brief else size) - ones
-    if ones:
-        by_vectors = plan.width > 1 and size > 8 and not machine.slow_product_rows
-    else:
-        by_vectors = not plan.fused and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
+    by_vectors = not (ones or plan.fused) and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
     return rung(size, 8, unit=8 if by_vectors or is_brief else 4) - ones
 
 

@@ -49,7 +49,6 @@ class Machine(NamedTuple):
     cores: int
     memory: float  # bytes on one device
     card: Any = None  # on a GPU, its gpu.card.Card
-    slow_product_rows: int = 0  # XLA multiplies this many rows or fewer without its tuned library
 
 
 class Plan(NamedTuple):

@@ -43,7 +43,7 @@ def clearly_better(tuned: np.ndarray, plain: np.ndarray, weights: np.ndarray | N
 def are_ample(y: np.ndarray, classes: int | None, parameters: int) -> bool:
     """Whether there are so many rows that the plain answer needs no trial. The rarest class sets their worth."""
     rows = len(y) if classes is None else classes * np.bincount(y.astype(int), minlength=classes).min()
-    return rows >= AMPLE_ROWS_PER_PARAMETER * parameters
+    return bool(rows >= AMPLE_ROWS_PER_PARAMETER * parameters)
 
 
 def folds_needed(rows: int, model: Model) -> int:

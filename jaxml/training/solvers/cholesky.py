@@ -17,7 +17,7 @@ class Cholesky(NamedTuple):
     inverse: np.ndarray | None = None  # of a small factor
 
     @classmethod
-    def of(cls, matrix: np.ndarray, added: Any = 0.0) -> "Cholesky | None":
+    def of(cls, matrix: np.ndarray, added: Any = 0.0) -> Cholesky | None:
         """Of matrix + diag(added), or None if that is not positive definite."""
         diagonal = matrix.diagonal() + added
         if not diagonal.min() > 0:

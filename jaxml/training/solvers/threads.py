@@ -3,15 +3,14 @@
 from collections.abc import Generator, Iterator, Sequence
 from queue import SimpleQueue
 from threading import Event, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxml.cores import in_parallel, single_threaded_blas
 
-T = TypeVar("T")
 _DONE = object()
 
 
-def concurrently(jobs: Sequence[Iterator[T]], is_worthwhile: bool = True) -> Generator[T]:
+def concurrently[T](jobs: Sequence[Iterator[T]], is_worthwhile: bool = True) -> Generator[T]:
     """What all the jobs yield, each on a core. When the reader stops, as on Ctrl-C, each ends at its next yield."""
     if len(jobs) == 1 or not is_worthwhile:
         for job in jobs:

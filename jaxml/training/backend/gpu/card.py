@@ -41,7 +41,7 @@ class Card(NamedTuple):
     bytes_in_use: int = 0  # by this process's arrays
 
     @classmethod
-    def of(cls, device: jax.Device) -> "Card":
+    def of(cls, device: jax.Device) -> Card:
         capability = device.compute_capability  # such as "8.6"; on an AMD card, a name such as "gfx942"
         from_ampere_on = capability[0].isdigit() and float(capability) >= 8
         # Desktop cards share their capabilities with data-centre ones, and only the name tells them apart.
@@ -51,7 +51,7 @@ class Card(NamedTuple):
             device.core_count,
             GENERATIONS.get(capability, UNKNOWN),
             three_terms=from_ampere_on and not is_desktop,
-            kernels=os.environ.get("JAXML_GPU_KERNELS") == "1" and can_run_kernels(device),
+            kernels=os.environ.get("JAXML_GPU_KERNELS") == "1" and capability == "9.0",
             bytes_in_use=bytes_in_use(device),
         )
 
@@ -62,10 +62,6 @@ class Card(NamedTuple):
     @property
     def bytes_per_second(self) -> float:
         return self.multiprocessors * self.each.bytes_per_second
-
-
-def can_run_kernels(device: jax.Device) -> bool:
-    return device.compute_capability == "9.0" and jax.__version_info__ >= (0, 11)
 
 
 def memory_of(device: jax.Device) -> float:

@@ -124,7 +124,9 @@ def descend(
         costs, sums, sizes = cloud.assign(centroids)
         means = np.divide(sums, sizes[..., None], out=centroids.copy(), where=sizes[..., None] > 0)
         is_kept = (share == 0) | (costs <= last_costs)
-        for restart, visit in compress(zip(moving.tolist(), map(Visit, centroids, costs), strict=True), is_kept):
+        for restart, visit in compress(
+            zip(moving.tolist(), map(Visit, centroids, costs, strict=True), strict=True), is_kept
+        ):
             ways[restart].append(visit)
         for index in () if sizes.all() else np.flatnonzero(~sizes.all(axis=1)).tolist():
             cloud.fill_empty(means[index], sizes[index] == 0)

@@ -62,10 +62,10 @@ class Cloud:
     variance: float  # summed over the features
 
     @classmethod
-    def of(cls, X: np.ndarray, w: np.ndarray) -> "Cloud":
+    def of(cls, X: np.ndarray, w: np.ndarray) -> Cloud:
         """The rows are sorted by their content. So no draw depends on their order, and weight 2 equals a repeat."""
         mean, table = w @ X / w.sum(), np.empty((len(X), X.shape[1] + 2))
-        order = np.argsort(X @ np.random.default_rng(0).normal(size=X.shape[1]))
+        order = np.argsort(X @ np.random.default_rng(0).normal(size=X.shape[1:]))
 
         def fill(blocks: list[slice]) -> None:
             for rows in blocks:
@@ -76,7 +76,7 @@ class Cloud:
         return cls(table, w[order], order, mean, float(w[order] @ table[:, -1] / w.sum()))
 
     @cached_property
-    def in_float32(self) -> "Cloud":
+    def in_float32(self) -> Cloud:
         return replace(self, table=self.table.astype(np.float32), w=(self.w / self.w.mean()).astype(np.float32))
 
     def as_factors(self, centroids: np.ndarray) -> np.ndarray:

@@ -106,7 +106,9 @@ class _Runs:
 
     def _points(self, thetas: np.ndarray, costs: list[float]) -> Iterator[Point]:
         params = thetas.reshape(len(thetas), *np.shape(self.data.first_start))
-        return map(Point, params, np.divide(costs, self.data.weight).tolist(), self._held_out_losses(thetas))
+        return map(
+            Point, params, np.divide(costs, self.data.weight).tolist(), self._held_out_losses(thetas), strict=True
+        )
 
     def _held_out_losses(self, thetas: np.ndarray) -> list:
         if not (self.held and self.data.validation and len(thetas)):

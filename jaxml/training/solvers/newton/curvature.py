@@ -76,7 +76,7 @@ class Curvature(NamedTuple):
     is_rough: bool  # its products were taken in float32
 
     @classmethod
-    def at(cls, cost: LinearCost, theta: np.ndarray, known: Any, form: Form, count: int, rough: bool) -> "Curvature":
+    def at(cls, cost: LinearCost, theta: np.ndarray, known: Any, form: Form, count: int, rough: bool) -> Curvature:
         """From `count` rows. `known` has the curvature of every row, or is None where a row has several scores."""
         share = count / cost.m
         rows: Any = slice(None)

@@ -6,7 +6,7 @@ Autodiff gives each row's slope and curvature. The chain rule is then a product 
 from collections.abc import Callable
 from functools import cached_property, reduce
 from math import ceil
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,8 +16,6 @@ from jaxml.cores import equal_parts, in_parallel, product
 from jaxml.models import Model
 from jaxml.training.rows import Rows
 from jaxml.training.solvers.newton.row_terms import RUNS, SHORT, RowTerms
-
-T = TypeVar("T")
 
 MOST_ENTRIES = 2**20  # in a block, so that its second product finds it in the cache
 THREADED_ENTRIES = 2**20
@@ -58,7 +56,7 @@ class LinearCost:
         self._recent: dict[tuple, Sums] = {}
 
     @classmethod
-    def of(cls, model: Model, rows: Rows, outputs: tuple[int, ...]) -> "LinearCost":
+    def of(cls, model: Model, rows: Rows, outputs: tuple[int, ...]) -> LinearCost:
         return cls(rows, RowTerms(model, outputs, rows.y.shape[1:]))
 
     @cached_property
@@ -95,7 +93,7 @@ class LinearCost:
         curvatures = np.empty(self.m) if self.K == 1 else None
 
         def of_share(blocks: list[Block]) -> tuple[float, Any, float]:
-            loss, gradient, worst = 0.0, 0.0, -np.inf
+            loss, gradient, worst = 0.0, np.zeros(()), -np.inf
             for block in blocks:
                 terms = self.terms.first(block.scores(theta), block.y_and_w)
                 loss, worst = loss + terms.losses[0] @ block.y_and_w[-1], max(worst, terms.losses.max())
@@ -134,14 +132,14 @@ class LinearCost:
     def summed(self, of_block: Callable[[Block], Any], runs: int = 1, add: Callable = np.add) -> np.ndarray:
         return reduce(add, self.each_share(lambda blocks: reduce(add, map(of_block, blocks)), runs))
 
-    def each_share(self, work: Callable[[list[Block]], T], runs: int = 1) -> list[T]:
+    def each_share[T](self, work: Callable[[list[Block]], T], runs: int = 1) -> list[T]:
         def in_thread(blocks: list[Block]) -> T:
             with jax.enable_x64(True), np.errstate(all="ignore"):
                 return work(blocks)
 
         return in_parallel(in_thread, self.shares if runs == 1 else self.shares_for_runs)
 
-    def sample(self, chosen: np.ndarray) -> "LinearCost":
+    def sample(self, chosen: np.ndarray) -> LinearCost:
         """Of some rows, with their weights as they are."""
         X, y, w = self.rows
         if arrays.is_sparse(X):

@@ -1,4 +1,4 @@
-"""Two Pallas Mosaic GPU kernels for Hopper and JAX 0.11+. Importing this package imports Pallas."""
+"""Two Pallas Mosaic GPU kernels for Hopper. Importing this package imports Pallas."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial

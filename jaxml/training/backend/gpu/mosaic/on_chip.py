@@ -3,7 +3,6 @@
 The kernel writes down each round's point and sums. The plain loop's own code then forms the costs and watches them.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,6 @@ from jaxml.training.backend.plan import round_up
 from jaxml.training.solver import Context, Evaluation, SteppingSolver
 from jaxml.training.state import Clock, Data, Program, Runs, Trace
 
-load: Callable = mg.load  # JAX 0.10, which may be the one that checks the types, gives it other arguments
 TILE = mg.Layout.WGMMA
 FEW_PARAMS = 4  # each costs a sum across the threads of its own, which up to here beats a tile
 
@@ -53,17 +51,14 @@ class ByTile:
     """X is one tile across the threads, and θ one vector."""
 
     def __init__(self, X: Any, y: Any, w: Any) -> None:
-        self.X = load(X, layout=TILE, optimized=False)
-        self.y, self.w = (load(ref, layout=TILE.reduce(1), optimized=False) for ref in (y, w))
+        self.X = mg.load(X, layout=TILE, optimized=False)
+        self.y, self.w = (mg.load(ref, layout=TILE.reduce(1), optimized=False) for ref in (y, w))
 
     def read(self, ref: Any, *index: Any) -> Array:
-        return load(ref.at[index] if index else ref, layout=TILE.reduce(0), optimized=False)
+        return mg.load(ref.at[index] if index else ref, layout=TILE.reduce(0), optimized=False)
 
     def write(self, vector: Array, ref: Any, *index: Any) -> None:
-        if jax.__version_info__ >= (0, 12):  # where a plain store must fill whole cache lines
-            mg.store(ref.at[index], vector, optimized=False)  # type: ignore[attr-defined, unused-ignore]
-        else:
-            ref[index] = vector
+        mg.store(ref.at[index], vector, optimized=False)  # a plain store must fill whole cache lines
 
     def scores(self, theta: Array) -> Array:
         return jnp.sum(self.X * lax.broadcast_in_dim(theta, self.X.shape, (1,)), axis=1)

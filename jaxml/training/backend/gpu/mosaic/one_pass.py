@@ -1,6 +1,5 @@
 """Scores, loss and gradient in one pass over float32 rows, on the tensor cores. The scores never reach memory."""
 
-from collections.abc import Callable
 from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
@@ -18,7 +17,6 @@ from jaxml.training.backend.gpu.mosaic.slopes import weighted
 from jaxml.training.backend.plan import round_up
 from jaxml.training.rows import Blocks
 
-load: Callable = mg.load  # JAX 0.10, which may be the one that checks the types, gives it other arguments
 TILE = mg.Layout.WGMMA
 SIDE = 64  # a tile has this many runs and rows, and a multiple of it in features
 SHARES = 256  # of the rows, summed side by side: about two for each multiprocessor
@@ -76,11 +74,11 @@ def _body(model: Model, tiles: int, *refs: Any) -> None:
     share, group, columns = lax.axis_index("share"), lax.axis_index("group"), rows[0].shape[1]
     for source, target in zip(weights, theta, strict=True):
         mg.copy_gmem_to_smem(source.at[group], target, barrier)
-    bias = load(biases.at[group], layout=TILE.reduce(1), optimized=False)
+    bias = mg.load(biases.at[group], layout=TILE.reduce(1), optimized=False)
     mg.barrier_wait(barrier)
 
     def each_run(ref: Any) -> Array:
-        return lax.broadcast_in_dim(load(ref, layout=TILE.reduce(0)), (SIDE, SIDE), (1,))
+        return lax.broadcast_in_dim(mg.load(ref, layout=TILE.reduce(0)), (SIDE, SIDE), (1,))
 
     def tile(_: Any, high: Any, low: Any, y: Any, w: Any, so_far: tuple) -> tuple:
         high_T, low_T = high.transpose((1, 0)), low.transpose((1, 0))
