@@ -119,6 +119,14 @@ def test_the_courses_models_compile_to_a_single_function(model, how, rows, monke
     assert any('xla_cpu_small_call="true"' in text.as_text() for text in texts)
 
 
+def test_small_products_reach_the_library_once_they_repay_it(monkeypatch):
+    texts, program = [], compiler.Compiler.program
+    monkeypatch.setattr(compiler.Compiler, "program", lambda *a, **k: texts.append(program(*a, **k)) or texts[-1])
+    for features, uses_library in (3, False), (100, True):
+        jaxml.train(softmax(), *problem("softmax", 100, features), learning_rate=[0.1] * 4, batch_size=32, steps=1)
+        assert ("ynn_fusion" in texts[-1].as_text()) == uses_library
+
+
 def test_a_loss_that_cannot_be_fused_keeps_its_long_blocks():
     model = jaxml.Model(lambda z, y: jnp.arctan(z - y) ** 2)
     plan = jaxml.train(model, *problem("linear", 9000), learning_rate=0.1, steps=1).execution.plan

@@ -150,7 +150,7 @@ class ForAbsentCard(Planner):
 
             def launch(self, function: Callable, static: tuple, *args: Any) -> Any:
                 function = partial(function, *static)
-                planner.programs.append(compile_for(planner.targets, function, *args, options=self.gpu_options))
+                planner.programs.append(compile_for(planner.targets, function, *args, options=self.options))
                 if self.is_advancing:
                     raise LoopCompiled
                 return planner.programs[-1].outputs

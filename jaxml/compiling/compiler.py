@@ -30,6 +30,9 @@ _CPU = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 _CPU_FUSED = _CPU | {"xla_cpu_experimental_ynn_fusion_type": ""}
+# XLA writes a small product out itself unless it may use threads. Its library is up to four times as fast at one, but
+# a loop that calls the library cannot become a single native function.
+LIBRARY_PRODUCTS = {"xla_cpu_multi_thread_eigen": True}
 
 # Operations known to compile into a single native function. Sorts, scatters, library calls and callbacks do not.
 _INLINE = frozenset(
@@ -56,7 +59,7 @@ class Compiler:
         with _device_lock:  # two threads must not each make a device
             self.device = device or _calling_thread()
         self.seconds = 0.0
-        self.gpu_options: dict[str, Any] = {}  # for XLA; the same function must always be given the same ones
+        self.options: dict[str, Any] = {}  # for XLA, beside those that a CPU always gets
 
     def call(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """function(*static, *args) as NumPy arrays. It may be called from any thread.
@@ -74,7 +77,10 @@ class Compiler:
     def program(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """The compiled function, for arguments of these shapes. Call it with float64 enabled."""
         leaves, structure = jax.tree.flatten(args)
-        code, shapes = describe((function, static, fused)), tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        code, shapes = (
+            describe((function, static, fused, sorted(self.options.items()))),
+            tuple((leaf.shape, leaf.dtype) for leaf in leaves),
+        )
         key = code, structure, shapes, self.device
         with _lock:
             if key not in _programs:
@@ -97,11 +103,11 @@ class Compiler:
             jitted = jax.jit(partial(_reading_every_argument, function) if fused else function)
             traced = jitted.trace(*args)
             if self.device.platform != "cpu":
-                return _with_options(traced.lower(), self.gpu_options)
+                return _with_options(traced.lower(), self.options)
             if has_convolution(traced.jaxpr.jaxpr) and not any(map(_is_spread, jax.tree.leaves(args))):
                 traced = jax.jit(with_library_convolutions(traced)).trace(*args)
             if not (fused and can_fuse(traced.jaxpr.jaxpr)):
-                return _with_options(traced.lower(), _CPU)
+                return _with_options(traced.lower(), _CPU | self.options)
 
             def marked(*args: Any) -> Any:
                 """XLA's own mark for a small loop, which it emits whole instead of dispatching each operation."""

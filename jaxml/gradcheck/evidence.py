@@ -158,7 +158,7 @@ class Evidence:
             theta[indices] += t * weights
             return self.subject.cost(theta) - self.cost
 
-        scale = abs(self.theta[indices]).max() or abs(self.theta).max() or 1.0
+        scale = float(abs(self.theta[indices]).max() or abs(self.theta).max() or 1)
         return Probe(indices, weights, slope_at_zero(phi, self.noise, scale, allowed))
 
     def _keep(self, probe: Probe) -> Probe:

@@ -25,7 +25,7 @@ def average_folds(results: Sequence[Result]) -> Result:
         mean,
         status=status_over_folds(np.array([result.status for result in results])),
         steps=mean.steps.round().astype(int),
-        fold_losses=np.column_stack([result.validation_loss for result in results]),
+        fold_losses=np.array([result.validation_loss for result in results]).T,
         fold_params=[result.params for result in results],
         params=None,
         details=None,

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxml.compiling.compiler import Compiler
+from jaxml.compiling.compiler import LIBRARY_PRODUCTS, Compiler
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import arranged
 from jaxml.training.backend.plan import Plan, round_up, rung
@@ -26,6 +26,7 @@ class Backend:
         own = next(device for device in devices if device.process_index == jax.process_index())
         self.plan, self.devices, self.compiler, self.dtype = plan, devices, Compiler(own), data.m.dtype
         self.program = replace(program, capacity=max(plan.capacity, plan.chunk))
+        self.compiler.options = LIBRARY_PRODUCTS if plan.library else {}
         self.place(data, runs)
 
     def place(self, data: Data, runs: Runs) -> None:

@@ -13,12 +13,13 @@ from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend import plan as plans
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Sums, add, sums
-from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, is_brief_job, on_ladder
+from jaxml.training.backend.ladder import CACHED_ROWS, ONE_BLOCK_ROWS, on_ladder
 from jaxml.training.backend.plan import FUSED_BLOCK, Machine, Plan, Shapes
 from jaxml.training.state import Clock, Data, Runs, Trace
 from jaxml.training.stopping import RUNNING
 
 CHUNK_SECONDS = 0.25  # between chances to show progress, checkpoint or stop, at which the threads wait for each other
+LIBRARY_MULTIPLICATIONS = 7000  # in one product
 BLOCK_BYTES = 300_000  # of X: a block is copied and turned round inside one core's cache, which may have only 512 kB
 
 
@@ -35,13 +36,10 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     workers = machine.cores if alone and row_threads == 1 else mesh[0]
     width, turns = plans.widths(shapes.runs, workers, (512 if (shapes.batch_size or rows) <= 128 else 256) // scores)
     longest = _longest_block(shapes, width)
-    in_blocks = rows > longest or is_brief_job(seconds, shapes)
-    is_narrow = alone and _is_narrow(shapes, width, in_blocks)
+    is_narrow = alone and _is_narrow(shapes, width)
     if rows > longest and scores == 1 and not is_narrow:
         width = max(width, 2)  # a product with two vectors, one of them idle, beats XLA's product with one
     block = plans.block_for(rows, longest, shapes.itemsize)
-    if width > 1 and shapes.features > 40:
-        block = max(block, FUSED_BLOCK + 8)  # wide rows gain more from the library than padding costs
 
     room = plans.CHUNK_NUMBERS / plans.numbers_per_round(shapes, width)
     chunk = plans.power_of_two(min(CHUNK_SECONDS / seconds * min(turns, 4), room))
@@ -51,7 +49,17 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     if is_narrow:
         exact = exact._replace(block=FUSED_BLOCK, fused=True, counted=True)
     chosen = on_ladder(exact, shapes) if alone and (shapes.built_in or shapes.linear) else exact
+    if alone and not is_narrow and _repays_library(chosen, shapes, is_one_block=rows <= chosen.block):
+        chosen = chosen._replace(library=True, fused=False)
     return chosen._replace(transposed=alone and _is_better_transposed(chosen, shapes))
+
+
+def _repays_library(plan: Plan, shapes: Shapes, is_one_block: bool) -> bool:
+    """Whether a step's products are large enough to repay dispatching each of its operations."""
+    vectors, columns = plan.width * shapes.scores, (plan.columns or shapes.features) + 1
+    if shapes.linear and is_one_block and shapes.batch_size is None:
+        return vectors > 1 and not plans.is_small_product(vectors, plan.block, columns, shapes.itemsize)
+    return vectors > 1 and vectors * columns * (shapes.batch_size or plan.block) >= LIBRARY_MULTIPLICATIONS
 
 
 def _longest_block(shapes: Shapes, width: int) -> int:
@@ -69,17 +77,13 @@ def _is_better_transposed(plan: Plan, shapes: Shapes) -> bool:
     return shapes.linear and shapes.batch_size is None and (plan.fused or is_short)
 
 
-def _is_narrow(shapes: Shapes, width: int, in_blocks: bool) -> bool:
-    """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step.
-
-    `in_blocks` says that they would otherwise be in several blocks too, and not in one long one.
-    """
+def _is_narrow(shapes: Shapes, width: int) -> bool:
+    """Whether the rows need several fused blocks, and have so few numbers that dispatching would be most of a step."""
     is_plain = shapes.fusable and shapes.linear and shapes.takes_zero_columns and shapes.batch_size is None
     if not (is_plain and shapes.scores == 1 and (shapes.rows <= CACHED_ROWS or width <= 2)):
         return False
     if width > 4:
-        row_bytes = shapes.features * shapes.itemsize
-        return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and row_bytes <= (160 if width <= 8 and in_blocks else 64)
+        return shapes.rows > ONE_BLOCK_ROWS and width <= 16 and width * shapes.features * shapes.itemsize <= 512
     is_one_block = shapes.rows <= (ONE_BLOCK_ROWS if width == 1 else FUSED_BLOCK)
     return not is_one_block and shapes.features <= min(128 // width, 48)
 

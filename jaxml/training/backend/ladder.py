@@ -17,7 +17,7 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
     seconds = plan.round_seconds * shapes.steps / shapes.updates
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS
-    is_brief = is_brief_job(plan.round_seconds, shapes)
+    is_brief = _is_brief_job(plan.round_seconds, shapes)
     if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
     width = rung(plan.width, 8) if is_short else plan.width
@@ -32,7 +32,7 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
     return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
 
 
-def is_brief_job(round_seconds: float, shapes: Shapes) -> bool:
+def _is_brief_job(round_seconds: float, shapes: Shapes) -> bool:
     """Rows of over 64 features take longer to read than is counted."""
     return round_seconds * shapes.steps / shapes.updates < BRIEF_JOB_SECONDS and shapes.features <= 64
 
@@ -51,8 +51,7 @@ def _with_block(plan: Plan, shapes: Shapes, is_brief: bool) -> Plan:
     most = min(plan.block, ONE_BLOCK_ROWS) if is_brief else plan.block
     if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
-    is_slow_if_short = plan.width > 1 and shapes.features > 40
-    least = 256 if is_slow_if_short or (shapes.linear and rows > ONE_BLOCK_ROWS) else 128
+    least = 256 if shapes.linear and rows > ONE_BLOCK_ROWS else 128
     block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
     return plan._replace(block=block, counted=True, fused=False)
 

@@ -29,7 +29,7 @@ class OverDevices(Backend):
     def place(self, data: Data, runs: Runs) -> None:
         if self.plan.burst:
             self.plan = confirmed(self.plan, self.program, runs, data)
-            self.compiler.gpu_options = xla_options(self.plan)
+            self.compiler.options = xla_options(self.plan)
         self.mesh = Mesh(np.reshape(self.devices, self.plan.mesh), ("runs", "rows"))
         axis = "rows" if self.plan.mesh[1] > 1 else None
         self.program = replace(self.program, row_axis=axis, evaluate=Evaluator(row_axis=axis))

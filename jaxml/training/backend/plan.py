@@ -70,6 +70,7 @@ class Plan(NamedTuple):
     columns: int = 0  # the features are filled up to this many with zeros, whose weights stay zero
     counted: bool = False  # the number of blocks, and of mini-batches, is an argument and not compiled in
     transposed: bool = False  # where there are several blocks, they hold Xᵀ
+    library: bool = False  # on a CPU, even small products are left to XLA's library
     compressed: bool = False  # a few rows stand in for all, as they can for least squares
     resident: bool = False  # the rows were given on the device, and stayed there
 
@@ -97,6 +98,12 @@ def core_seconds(shapes: Shapes) -> float:
     """A rough time for one round of one run on one core: two matrix products and the loss."""
     scale = shapes.itemsize / 4 * (1 if shapes.batch_size is None else 3)
     return scale * shapes.rows * (4 * shapes.params / FLOPS + shapes.scores * SECONDS_PER_SCORE)
+
+
+def is_small_product(vectors: int, rows: int, columns: int, itemsize: int) -> bool:
+    """Whether a CPU is quicker to multiply one block of rows and sum than to call its library."""
+    is_few = columns <= 8 or (columns <= 40 and vectors * rows * columns * itemsize < 200_000)
+    return rows <= FUSED_BLOCK and is_few
 
 
 def widths(runs: int, workers: int, widest: int) -> tuple[int, int]:

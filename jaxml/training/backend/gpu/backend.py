@@ -17,7 +17,7 @@ class InBursts(Backend):
 
     def place(self, data: Data, runs: Runs) -> None:
         self.plan = confirmed(self.plan, self.program, runs, data)
-        self.compiler.gpu_options = xla_options(self.plan)
+        self.compiler.options = xla_options(self.plan)
         laid, shared = self.laid_out(data), on_device(data._replace(rows=None, validation=None), self.devices[0])
         self.data = shared._replace(rows=laid.rows, validation=laid.validation)
         if self.plan.kernel is not None:

@@ -53,8 +53,9 @@ def way(
     """Each θ from `start`, which is (K, n + 1), to the optimum, and m·J there."""
     (K, size_of_row), penalty = start.shape, np.full(start.shape, l2)
     thetas, costs, shifts = [start.astype(np.float64)], list[float](), False
-    penalty[:, 0], thetas[0][:, 0] = 0, thetas[0][:, 0] + thetas[0][:, 1:] @ design.centre
+    penalty[:, 0] = 0
     with jax.enable_x64(True), np.errstate(all="ignore"):
+        thetas[0][:, 0] += thetas[0][:, 1:] @ design.centre
         for _ in range(min(steps, MOST_STEPS)):
             (loss, gradient, hessian), pull = design.sums(thetas[-1]), penalty * thetas[-1]
             costs.append(float(loss + np.vdot(pull, thetas[-1]) / 2))
