@@ -102,7 +102,7 @@ def core_seconds(shapes: Shapes) -> float:
 
 def is_small_product(vectors: int, rows: int, columns: int, itemsize: int) -> bool:
     """Whether a CPU is quicker to multiply one block of rows and sum than to call its library."""
-    is_few = columns <= 8 or (columns <= 40 and vectors * rows * columns * itemsize < 200_000)
+    is_few = columns <= 8 or (columns <= 32 and vectors * rows * columns * itemsize < 200_000)
     return rows <= FUSED_BLOCK and is_few
 
 
