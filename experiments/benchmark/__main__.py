@@ -2,7 +2,7 @@
 
     python experiments/benchmark [--seed 0] [PYTHON ...]
 
-Each Python needs jaxml's `bench` extra. Python 3.11 gets JAX 0.10, and a later one the newest JAX.
+Each Python needs jaxml's `bench` extra.
 """
 
 import argparse

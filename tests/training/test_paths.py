@@ -46,7 +46,7 @@ def test_each_path_equals_plain_descent(path, name, rows, features, runs):
         assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
 
 
-@pytest.mark.parametrize(("rows", "features", "runs"), [(513, 1, 1), (129, 30, 3), (9000, 7, 11)])
+@pytest.mark.parametrize(("rows", "features", "runs"), [(513, 1, 1), (129, 30, 3), (9000, 5, 11), (20_000, 9, 1)])
 def test_narrow_tables_are_fused_in_blocks_and_equal_plain_descent(rows, features, runs, monkeypatch):
     monkeypatch.setattr(devices, "core_count", lambda: 1)
     model, (X, y), held = MODELS["logistic"], problem("logistic", rows, features), problem("logistic", 140, features, 1)
@@ -154,3 +154,18 @@ def test_sixteen_cores_are_all_used():
     for shapes in small, large:
         plan = Planner().plan(shapes, machine)
         assert plan.row_threads * shapes.runs / plan.width >= 16
+
+
+@pytest.mark.parametrize(("runs", "library"), [(1, False), (5, True)])
+def test_one_wide_block_equals_plain_descent(runs, library):
+    model, (X, y) = MODELS["logistic"], problem("logistic", 110, 50)
+    result = jaxml.train(model, X, y, learning_rate=[0.3] * runs, steps=4, planner=Forced({"cores": 2}))
+    assert (result.execution.plan.library, result.execution.plan.fused) == (library, not library)
+    assert_same((result.params[-1], result.history[-1]), descend(model, X, y, 0.3, 4))
+
+
+def test_fused_blocks_over_threads_equal_plain_descent():
+    model, (X, y) = MODELS["logistic"], problem("logistic", 20_000, 6)
+    result = jaxml.train(model, X, y, learning_rate=0.3, steps=4, planner=Forced(row_threads=2))
+    assert result.execution.plan.fused
+    assert_same((result.params[0], result.history[0]), descend(model, X, y, 0.3, 4))

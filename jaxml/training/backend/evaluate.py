@@ -17,7 +17,7 @@ from jax import Array, lax
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, form_cost, with_ones
 from jaxml.training import loop
-from jaxml.training.backend.plan import FUSED_BLOCK, is_small_product
+from jaxml.training.backend.plan import FUSED_BLOCK, FUSED_COLUMNS, is_small_product
 from jaxml.training.rows import Blocks, Counted, Rows, Transposed
 
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
@@ -51,11 +51,12 @@ def arranged(model: Model, blocks: Any) -> Any:
 def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None) -> Sums:
     """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product."""
     if isinstance(blocks, Design):
-        loss, slope = loss_and_slopes(model, hyper, params @ blocks.columns, blocks.rows.y, blocks.rows.w)
-        vectors = slope.size // slope.shape[-1]  # XLA's CPU product with one is slower than multiplying and summing
-        if vectors == 1 or is_small_product(vectors, *blocks.rows.X.shape, slope.dtype.itemsize):
-            return Sums(loss, times_transposed(slope, blocks.columns))
-        return Sums(loss, slope @ blocks.rows.X)
+        (X, y, w), columns = blocks
+        vectors = params.size // len(columns)  # XLA's CPU product with one is slower than multiplying and summing
+        z = times_transposed(params, X) if vectors == 1 and len(columns) > FUSED_COLUMNS else params @ columns
+        loss, slope = loss_and_slopes(model, hyper, z, y, w)
+        is_inline = vectors == 1 or is_small_product(vectors, len(X), len(columns), X.dtype.itemsize)
+        return Sums(loss, times_transposed(slope, columns) if is_inline else slope @ X)
     if not model.has_linear_scores:
         bare, hyper = (
             replace(model, penalty=_no_penalty),

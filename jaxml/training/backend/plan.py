@@ -14,6 +14,7 @@ BYTES_PER_SECOND = 1e10
 SHARED_STEP_SECONDS = 3e-3  # a step this long is worth a hand-over between threads
 CHUNK_NUMBERS = 2**19  # of history or batch order that one call may hold
 FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
+FUSED_COLUMNS = 32  # and the most columns for which that code is vectorized
 
 
 class Shapes(NamedTuple):
@@ -102,7 +103,7 @@ def core_seconds(shapes: Shapes) -> float:
 
 def is_small_product(vectors: int, rows: int, columns: int, itemsize: int) -> bool:
     """Whether a CPU is quicker to multiply one block of rows and sum than to call its library."""
-    is_few = columns <= 8 or (columns <= 32 and vectors * rows * columns * itemsize < 200_000)
+    is_few = columns <= 8 or (columns <= FUSED_COLUMNS and vectors * rows * columns * itemsize < 200_000)
     return rows <= FUSED_BLOCK and is_few
 
 
