@@ -25,7 +25,7 @@ from jax import lax
 from timing import duration, markdown, medians
 
 from jaxml import models
-from jaxml.compiling.compiler import Compiler
+from jaxml.compiling.compiler import LIBRARY_PRODUCTS, Compiler
 from jaxml.cores import core_count, in_parallel
 from jaxml.precision import full_precision
 
@@ -89,6 +89,7 @@ def descend(loop: Loop, only_products: bool, layers: list, blocks: jax.Array, y:
 def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
     """The cores share the runs or, as if they never had to add their sums, the rows."""
     cores, rng, compiler = core_count(), np.random.default_rng(0), Compiler()
+    compiler.options = LIBRARY_PRODUCTS
     splits = [(width, 1) for width in (1, 2, 3)] if loop.batch else [(loop.runs // cores, 1), (loop.runs, cores)]
     lengths = [loop.batch] if loop.batch else [size for size in (250, 256, 500, 512) if loop.rows % size == 0]
     for (width, shares), length, is_transposed in product(splits, lengths, (False, True)):
