@@ -77,11 +77,8 @@ class Compiler:
     def program(self, function: Callable, static: tuple, *args: Any, fused: bool = False) -> Any:
         """The compiled function, for arguments of these shapes. Call it with float64 enabled."""
         leaves, structure = jax.tree.flatten(args)
-        code, shapes = (
-            describe((function, static, fused, sorted(self.options.items()))),
-            tuple((leaf.shape, leaf.dtype) for leaf in leaves),
-        )
-        key = code, structure, shapes, self.device
+        code, shapes = describe((function, static, fused)), tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        key = code, structure, shapes, self.device, tuple(self.options.items())
         with _lock:
             if key not in _programs:
                 began = time.perf_counter()

@@ -17,7 +17,7 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
     """The plan for the exact sizes, with each rounded up."""
     seconds = plan.round_seconds * shapes.steps / shapes.updates
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS
-    is_brief = _is_brief_job(plan.round_seconds, shapes)
+    is_brief = seconds < BRIEF_JOB_SECONDS and shapes.features <= 64  # wider rows take longer to read than is counted
     if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
     width = rung(plan.width, 8) if is_short else plan.width
@@ -30,11 +30,6 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
         plan = plan._replace(columns=_columns(plan, shapes, is_brief))
     capacity = _capacity(plan, shapes)
     return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
-
-
-def _is_brief_job(round_seconds: float, shapes: Shapes) -> bool:
-    """Rows of over 64 features take longer to read than is counted."""
-    return round_seconds * shapes.steps / shapes.updates < BRIEF_JOB_SECONDS and shapes.features <= 64
 
 
 def room_for_batches(count: int) -> int:
