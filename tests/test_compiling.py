@@ -1,19 +1,21 @@
 """Programs are compiled once on a machine, and nothing that goes wrong with their store is an error."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxml
-from jaxml.compiling import compiler, store
+from jaxml.compiling import compiler, cpus, store
 from jaxml.models import linear, logistic, network, softmax
-from tests.training.reference import problem
+from jaxml.precision import full_precision
+from tests.training.reference import Forced, problem
 
 X, y = problem("logistic")
 POISSON = jaxml.Model(lambda z, y: jnp.exp(z) - y * z)
@@ -104,64 +106,71 @@ def test_a_new_shape_compiles_nothing(compilations):
 def test_an_option_that_xla_has_dropped_is_left_out(sweep, monkeypatch):
     monkeypatch.setenv("JAXML_CACHE", "off")
     monkeypatch.setitem(compiler._CPU, "xla_cpu_no_such_option", True)
-    monkeypatch.setitem(compiler._CPU_FUSED, "xla_cpu_no_such_option", True)
     assert sweep() > 0
 
 
-@pytest.mark.parametrize("model", [linear(), logistic(), POISSON], ids=["linear", "logistic", "own"])
-@pytest.mark.parametrize("how", [{"learning_rate": 0.1}, {"learning_rate": [0.1, 0.2], "optimizer": "adam"}])
-@pytest.mark.parametrize("rows", [40, 2000, 9000])
-def test_the_courses_models_compile_to_a_single_function(model, how, rows, monkeypatch):
-    X, y = problem("logistic", rows)
-    texts, program = [], compiler.Compiler.program
-    monkeypatch.setattr(compiler.Compiler, "program", lambda *a, **k: texts.append(program(*a, **k)) or texts[-1])
-    assert jaxml.train(model, X, y, steps=1, **how).execution.plan.fused
-    assert any('xla_cpu_small_call="true"' in text.as_text() for text in texts)
+def dispatched(job, folder):
+    """How many operations XLA's profiler sees. Those inside a single native function are hidden from it."""
+    job()
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = 0
+    with jax.profiler.trace(folder, profiler_options=options):
+        job()
+    [file] = folder.rglob("*.xplane.pb")
+    planes = jax.profiler.ProfileData.from_file(str(file)).planes
+    return sum("fusion" in event.name for plane in planes for line in plane.lines for event in line.events)
 
 
-def test_small_products_reach_the_library_once_they_repay_it(monkeypatch):
-    texts, program = [], compiler.Compiler.program
-    monkeypatch.setattr(compiler.Compiler, "program", lambda *a, **k: texts.append(program(*a, **k)) or texts[-1])
-    for features, uses_library in (3, False), (100, True):
-        jaxml.train(softmax(), *problem("softmax", 100, features), learning_rate=[0.1] * 4, batch_size=32, steps=1)
-        assert ("ynn_fusion" in texts[-1].as_text()) == uses_library
+@pytest.mark.parametrize(
+    ("model", "shape", "how"),
+    [
+        (linear(), (40, 3), {}),
+        (linear(), (100, 290), {}),
+        (logistic(), (100, 2), {"optimizer": "adam"}),
+        (logistic(), (9000, 30), {"learning_rate": [0.1, 0.2]}),
+        (logistic(), (2000, 60), {"batch_size": 32, "optimizer": "adam"}),
+        (softmax(), (2000, 5), {"batch_size": 1}),
+        (POISSON, (2000, 3), {}),
+    ],
+)
+def test_small_steps_are_a_single_native_function(model, shape, how, tmp_path):
+    X, y = problem("softmax" if model is softmax() else "logistic", *shape)
+    job = partial(jaxml.train, model, X, y, steps=2000, **{"learning_rate": 1e-3} | how)
+    assert job().execution.plan.fused and dispatched(job, tmp_path) < 1000
 
 
-def test_a_loss_that_cannot_be_fused_keeps_its_long_blocks():
-    model = jaxml.Model(lambda z, y: jnp.arctan(z - y) ** 2)
-    plan = jaxml.train(model, *problem("linear", 9000), learning_rate=0.1, steps=1).execution.plan
-    assert not plan.fused and plan.block > 128
+def test_large_products_are_left_to_the_library(tmp_path):
+    X, y = problem("softmax", 100, 100)
+    job = partial(jaxml.train, softmax(), X, y, learning_rate=[0.1] * 8, steps=200, planner=Forced({"cores": 2}))
+    assert not job().execution.plan.fused and dispatched(job, tmp_path) > 1000
+    assert any("ynn_fusion" in program.as_text() for program in compiler._programs.values())
 
 
-def fit_in_worker():
-    with pytest.raises(jaxml.InputError, match="spawn"):
-        jaxml.train(logistic(), X, y)
+def test_only_a_gpu_is_asked_for_the_highest_precision():
+    """On a CPU it is no more exact, and XLA then does not vectorize a small product."""
+    X = np.random.default_rng(0).normal(size=(64, 300)).astype(np.float32)
+    with jax.default_matmul_precision("BF16_BF16_F32"):  # the caller's own setting must not reach it
+        program = compiler.Compiler()._compile(jnp.matmul, (X, X[0]))
+    assert "operand_precision" not in program.as_text()
+    np.testing.assert_allclose(program(X, X[0]), X.astype(float) @ X[0], atol=1e-4)
+    with full_precision("gpu"):
+        assert "HIGHEST" in jax.jit(jnp.matmul).lower(X, X[0]).as_text()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_worker_is_told_to_use_spawn():
-    jaxml.train(logistic(), X, y)
-    worker = multiprocessing.get_context("fork").Process(target=fit_in_worker)
-    worker.start()
-    worker.join(30)
-    worker.kill()
-    assert worker.exitcode == 0
+def test_a_model_that_calls_back_into_python_still_trains():
+    seen = []
+
+    def loss(z, y):
+        jax.debug.callback(lambda: seen.append(1))
+        return (z - y) ** 2 / 2
+
+    X, y = problem("linear", 40)
+    own, built_in = (jaxml.train(each, X, y, learning_rate=0.1, steps=50) for each in (jaxml.Model(loss), linear()))
+    assert len(seen) > 50 and own.params == pytest.approx(built_in.params)
 
 
-def test_programs_in_memory_are_bounded(monkeypatch):
-    monkeypatch.setattr(compiler, "KEPT", 2)
-    compiler.forget()
-    for features in (1, 2, 3):
-        linear().gradient(np.zeros(features + 1), X[:, :features], y)
-    assert len(compiler._programs) == 2
-
-
-def test_threads_that_start_together_share_one_device_and_leave_jaxs_own_alone():
-    script = """
-import jax
-from concurrent.futures import ThreadPoolExecutor
-from jaxml.compiling.compiler import Compiler
-(device,) = set(ThreadPoolExecutor(8).map(lambda _: Compiler().device, range(8)))
-assert device not in jax.devices("cpu") and jax.config.values["jax_cpu_enable_async_dispatch"]
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+@pytest.mark.parametrize("before", [None, "7"])
+def test_making_a_device_leaves_the_environment_as_it_was(before, monkeypatch):
+    monkeypatch.setenv(cpus.THREADS, before) if before else monkeypatch.delenv(cpus.THREADS, raising=False)
+    cpus._cpu.__wrapped__(1)
+    assert os.environ.get(cpus.THREADS) == before

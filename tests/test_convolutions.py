@@ -36,7 +36,7 @@ def two_steps(convolve):
 
 
 def compiled(function, *args):
-    return Compiler()._compile(function, args, fused=False)
+    return Compiler()._compile(function, args)
 
 
 @given(st.lists(AXIS, min_size=1, max_size=2), st.sampled_from([1, 1, 2]), st.booleans(), st.integers(0, 999))

@@ -104,7 +104,7 @@ def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
         X = drawn(count, loop.sizes[0], length) if is_transposed else drawn(count, length, loop.sizes[0])
         with full_precision():
             args = jax.device_put((layers, X, (drawn(count, length) > 0).astype(loop.dtype)), compiler.device)
-        program = compiler._compile(partial(descend, loop, only_products), args, fused=False)
+        program = compiler._compile(partial(descend, loop, only_products), args)
 
         def one(_: int, program: Any = program, args: tuple = args) -> None:
             with full_precision():

@@ -33,6 +33,7 @@ def compiled(model, X, y, rates, start, steps, unroll):
     return jax.vmap(run)(rates)
 
 
-def sweep(model, X, y, rates, start, steps, unroll=1, precision="highest"):
+def sweep(model, X, y, rates, start, steps, unroll=1, precision="default"):
+    """A GPU needs another precision. On a CPU the default is true float32, and "highest" only slows small products."""
     with jax.enable_x64(X.dtype == np.float64), jax.default_matmul_precision(precision):
         return jax.device_get(compiled(model, X, y, rates.astype(X.dtype), start, steps, unroll))

@@ -74,11 +74,11 @@ def contenders(workload: Workload, device: str) -> dict[str, Callable[[int], tup
         "jaxml": on(ours, *for_jax, device=device),
         "PyTorch": on(peer_torch.sweep, *for_torch),
         "CUDA graph": peer_torch.captured(workload.model, *for_torch, rates, start),
-        "JAX": on(peer_jax.sweep, *for_jax),
+        "JAX": on(peer_jax.sweep, *for_jax, precision="highest"),
         "JAX tuned": on(
             peer_jax.sweep, *for_jax, unroll=16, precision="BF16_BF16_F32_X3" if three_terms else "highest"
         ),
-        "(JAX TF32)": on(peer_jax.sweep, *for_jax, precision="default"),
+        "(JAX TF32)": on(peer_jax.sweep, *for_jax),
     }
 
 

@@ -1,14 +1,14 @@
 """jaxml info --test: run each GPU path, and compare it with the CPU's float64."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxml.cli.gpu_cases import CASES, Case
+from jaxml.compiling.cpus import environment
 from jaxml.errors import InputError, listed
 from jaxml.precision import full_precision
 from jaxml.training import Result, train
@@ -74,13 +74,6 @@ def error(got: Result, expected: Result) -> float:
     return max(relative(got.params, expected.params), relative(got.history, expected.history))
 
 
-@contextmanager
-def kernels(on: bool) -> Iterator[None]:
+def kernels(on: bool) -> AbstractContextManager:
     """Set the user's switch for the Mosaic kernels, and put it back afterwards."""
-    before = os.environ.copy()
-    os.environ["JAXML_GPU_KERNELS"] = str(int(on))
-    try:
-        yield
-    finally:
-        del os.environ["JAXML_GPU_KERNELS"]
-        os.environ.update(before)
+    return environment({"JAXML_GPU_KERNELS": str(int(on))})

@@ -43,8 +43,7 @@ def load(key: str, device: jax.Device) -> Any:
     if (path := _file(key, device)) is None:
         return None
     try:
-        code, takes, gives = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum finds any damage first
-        program = deserialize_and_load(code, takes, gives, backend=device.client, execution_devices=[device])
+        program = _read(zlib.decompress(path.read_bytes()), device)  # zlib's checksum finds any damage first
     except Exception:  # the file is absent or damaged, or XLA refuses it
         return None
     with suppress(OSError):
@@ -53,8 +52,7 @@ def load(key: str, device: jax.Device) -> Any:
 
 
 def save(key: str, device: jax.Device, program: Any) -> None:
-    # A program that came out of JAX's own cache cannot be written again whole.
-    if jax.config.values["jax_compilation_cache_dir"] or (path := _file(key, device)) is None:
+    if not can_write() or (path := _file(key, device)) is None:
         return
     with suppress(Exception):  # the disk is full, or JAX cannot write this program
         content = zlib.compress(pickle.dumps(serialize(program)), 1)
@@ -62,6 +60,23 @@ def save(key: str, device: jax.Device, program: Any) -> None:
             draft.write(content)
         Path(draft.name).replace(path)
         _trim(path.parent)
+
+
+def can_write() -> bool:
+    """A program that has been read, from here or from JAX's own cache, cannot be written again whole."""
+    return not jax.config.values["jax_compilation_cache_dir"]
+
+
+def moved(program: Any, device: jax.Device) -> Any:
+    """The program on another device of its kind, or None if it cannot be written, as when it calls back into Python."""
+    with suppress(Exception):
+        return _read(pickle.dumps(serialize(program)), device)
+    return None
+
+
+def _read(content: bytes, device: jax.Device) -> Any:
+    code, takes, gives = pickle.loads(content)
+    return deserialize_and_load(code, takes, gives, backend=device.client, execution_devices=[device])
 
 
 def _trim(folder: Path) -> None:

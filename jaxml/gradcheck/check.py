@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.gradcheck.evidence import Evidence, Probe
 from jaxml.gradcheck.flat_params import ShapeError
 from jaxml.gradcheck.mistakes import OF_A_MODEL, Explanation, diagnose

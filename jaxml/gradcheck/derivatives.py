@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.errors import InputError
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.flat_params import FlatParams

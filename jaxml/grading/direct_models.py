@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxml import models
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.subject import Subject
 from jaxml.grading.grade import Check, Grade

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.errors import InputError, suggestion
 from jaxml.grading import exercises
 from jaxml.grading.binding import parse_stated

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from jaxml import arrays, models
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.errors import InputError, suggestion
 from jaxml.gradcheck import Point, points_for
 from jaxml.grading.layouts import Derived, Values

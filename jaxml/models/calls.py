@@ -21,6 +21,7 @@ from jaxml.errors import InputError
 from jaxml.models.params import as_params, shapes, with_features
 from jaxml.models.parts import Hyper, Params, form_cost, host_scores
 from jaxml.models.penalty import ridge
+from jaxml.precision import full_products
 
 if TYPE_CHECKING:
     from jaxml.models.model import Model
@@ -95,7 +96,7 @@ def _call(function: Callable, model: Model, *args: Any) -> Any:
     """Run in float64 and return NumPy, or, inside a transformation, stay in the precision of what is traced."""
     if traced := [leaf for leaf in jax.tree.leaves(args) if arrays.is_traced(leaf)]:
         dtype = jnp.result_type(*traced)
-        with jax.default_matmul_precision("highest"):
+        with full_products(jax.default_backend()):
             return function(model, *jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), args))
     if any(map(arrays.is_sparse, args)):
         raise InputError("This needs dense rows. Pass some of them as X[:1000].toarray().")

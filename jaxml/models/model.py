@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.compiling.identity import describe, fingerprint, is_ours
 from jaxml.errors import InputError, suggestion
 from jaxml.models import calls, parts

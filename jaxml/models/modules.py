@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.errors import InputError
 from jaxml.models.logistic_regression import cross_entropy
 from jaxml.models.model import Model

@@ -9,16 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxml.compiling.compiler import Compiler, can_fuse
+from jaxml.compiling.compiler import Compiler
 from jaxml.errors import InputError
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, linear_scores, squared_error
 from jaxml.models.structure import LINEAR, QUADRATIC
-from jaxml.precision import full_precision
 from jaxml.training.rows import HeldRows, Rows
 
 PROBE_ROWS = 7
-_checked: dict[str, bool] = {}  # by description: whether the model is fusable
+_checked: set[str] = set()  # descriptions
 
 
 def pinned(model: Model, start: Callable[[], Params], rows: HeldRows, classes: int | None) -> Model:
@@ -37,18 +36,8 @@ def pinned(model: Model, start: Callable[[], Params], rows: HeldRows, classes: i
         ) from error
     if model.description not in _checked:
         _check(model, *args)
-        _checked[model.description] = model.has_linear_scores and _gradient_can_fuse(model, *args)
+        _checked.add(model.description)
     return model
-
-
-def is_fusable(model: Model) -> bool:
-    """Whether a pinned model has linear scores, and only operations that compile into a single native function."""
-    return model.has_linear_scores if model.is_built_in else _checked[model.description]
-
-
-def _gradient_can_fuse(model: Model, params: Params, hyper: Hyper, rows: Rows) -> bool:
-    with full_precision():
-        return can_fuse(jax.make_jaxpr(jax.value_and_grad(model.objective))(params, hyper, rows, 1.0, None).jaxpr)
 
 
 def _all_that_training_uses(model: Model, params: Params, hyper: Hyper, rows: Rows, classes: int | None) -> Any:

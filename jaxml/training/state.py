@@ -122,7 +122,8 @@ class Program:
         numbers = numbers if self.row_axis is None else numbers - lax.axis_index(self.row_axis) * len(y)
         here = (numbers >= 0) & (numbers < len(y))
         numbers = jnp.where(here, numbers, 0)
-        return data._replace(rows=Rows(X[numbers], y[numbers], jnp.where(here, share * w[numbers], 0)), validation=None)
+        X, y, w = (part.at[numbers].get(mode="promise_in_bounds", wrap_negative_indices=False) for part in (X, y, w))
+        return data._replace(rows=Rows(X, y, jnp.where(here, share * w, 0)), validation=None)
 
     def look(self, evaluation: Callable[[], Evaluation], with_gradient: Array) -> Evaluation:
         """The evaluation, of which XLA finds only the cost where that is enough. A burst may not branch."""

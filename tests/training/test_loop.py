@@ -122,7 +122,7 @@ def test_an_optax_optimizer_with_its_own_line_search():
 
 def test_mini_batches_follow_the_seeds_order_and_record_once_an_epoch():
     X, y = problem("logistic", rows=25)
-    result = jaxml.train(logistic(), X, y, learning_rate=[0.1, 0.5], seed=[0, 7], l2=2, batch_size=10, steps=8)
+    result = jaxml.train(logistic(), X, y, learning_rate=[0.1, 0.5], seed=[0, 7, 2**32], l2=2, batch_size=10, steps=8)
     assert result.history_steps.tolist() == [0, 3, 6, 8]
     for run in result:
         orders = [np.random.default_rng([run.seed, epoch]).permutation(25) for epoch in (1, 2, 3)]

@@ -15,17 +15,17 @@ from tests.training.reference import MODELS, Forced, assert_same, descend, probl
 
 few = settings(max_examples=3, phases=["generate"])
 PATHS = {
-    "fused": {"fused": True},
-    "dispatched, in waves and short chunks": {"fused": False, "width": 2, "chunk": 2},
-    "blocks in two levels": {"fused": False, "block": 2, "counted": False},
-    "counted blocks in two levels": {"fused": False, "block": 2, "counted": True},
-    "rows over threads": {"fused": False, "block": 16, "row_threads": 3, "width": 3},
+    "as planned": {},
+    "in waves and short chunks": {"width": 2, "chunk": 2},
+    "blocks in two levels": {"block": 2, "counted": False},
+    "counted blocks in two levels": {"block": 2, "counted": True},
+    "rows over threads": {"block": 16, "row_threads": 3, "width": 3},
 }
 
 
 @pytest.mark.parametrize(
     ("path", "name"),
-    [("fused", "logistic"), *((path, name) for path in list(PATHS)[1:] for name in ("softmax", "network"))],
+    [("as planned", "logistic"), *((path, name) for path in list(PATHS)[1:] for name in ("softmax", "network"))],
 )
 @few
 @given(rows=st.integers(131, 300), features=st.integers(1, 9), runs=st.integers(1, 7))
@@ -46,7 +46,7 @@ def test_each_path_equals_plain_descent(path, name, rows, features, runs):
         assert_same((run.params, run.history, run.validation_loss), (params, history, model.cost(params, *held)))
 
 
-@pytest.mark.parametrize(("rows", "features", "runs"), [(513, 1, 1), (129, 30, 3), (9000, 5, 11), (20_000, 9, 1)])
+@pytest.mark.parametrize(("rows", "features", "runs"), [(513, 1, 1), (700, 70, 3), (9000, 5, 11), (20_000, 9, 1)])
 def test_narrow_tables_are_fused_in_blocks_and_equal_plain_descent(rows, features, runs, monkeypatch):
     monkeypatch.setattr(devices, "core_count", lambda: 1)
     model, (X, y), held = MODELS["logistic"], problem("logistic", rows, features), problem("logistic", 140, features, 1)
@@ -124,7 +124,8 @@ def test_a_long_float32_sum_does_not_drift():
     assert_same(result.history[0], descend(MODELS["logistic"], X, y, 1, 1)[1], rtol=3e-6)
 
 
-def test_every_product_keeps_float32_accuracy_on_a_gpu():
+def test_every_product_keeps_float32_accuracy_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     model, (X, y) = MODELS["network"], problem("network")
     text = str(jax.make_jaxpr(jax.grad(model.cost))(model.initial_params(3, 3), X, y))
     assert text.count("Precision.HIGHEST, Precision.HIGHEST") == text.count("dot_general") > 0
@@ -156,11 +157,11 @@ def test_sixteen_cores_are_all_used():
         assert plan.row_threads * shapes.runs / plan.width >= 16
 
 
-@pytest.mark.parametrize(("runs", "library"), [(1, False), (5, True)])
-def test_one_wide_block_equals_plain_descent(runs, library):
+@pytest.mark.parametrize(("runs", "fused"), [(1, True), (5, True), (20, False)])
+def test_one_wide_block_equals_plain_descent(runs, fused):
     model, (X, y) = MODELS["logistic"], problem("logistic", 110, 50)
     result = jaxml.train(model, X, y, learning_rate=[0.3] * runs, steps=4, planner=Forced({"cores": 2}))
-    assert (result.execution.plan.library, result.execution.plan.fused) == (library, not library)
+    assert result.execution.plan.fused == fused
     assert_same((result.params[-1], result.history[-1]), descend(model, X, y, 0.3, 4))
 
 

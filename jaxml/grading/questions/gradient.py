@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxml.compiling.compiler import on_cpu
+from jaxml.compiling.cpus import on_cpu
 from jaxml.gradcheck import Report
 from jaxml.gradcheck.check import judge
 from jaxml.gradcheck.flat_params import FlatParams

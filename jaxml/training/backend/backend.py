@@ -42,9 +42,12 @@ class Backend:
         if held is None:
             return data._replace(rows=rows)
         block = min(plan.block, round_up(len(held), 16))
-        if plan.capacity:  # every size is to come from a ladder
+        counted = bool(plan.capacity) and (plan.counted or len(held) > plan.block)
+        if counted:  # every size is to come from a ladder
             block = plan.block if plan.counted and len(held) > 6 * plan.block else 128
-        return data._replace(rows=rows, validation=self.blocks(held, block, share, shares, bool(plan.capacity)))
+        elif plan.capacity:
+            block = min(plan.block, rung(len(held), 1, unit=32))
+        return data._replace(rows=rows, validation=self.blocks(held, block, share, shares, counted))
 
     def blocks(self, rows: HeldRows, block: int, share: int, shares: int, counted: bool) -> Any:
         count = rows.share_of(block, share, shares)[1] // block
@@ -60,7 +63,8 @@ class Backend:
 def entry(chunk: Chunk, program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None) -> tuple:
     """What is compiled: the loop, with the solver's state made in round 0 and the rows arranged once."""
     if batches is None:
-        data = data._replace(rows=arranged(program.model, data.rows))
+        rows, validation = (arranged(program.model, each) for each in (data.rows, data.validation))
+        data = data._replace(rows=rows, validation=validation)
     return chunk(program, started(program, runs, clock), data, clock, batches)
 
 

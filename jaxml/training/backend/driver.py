@@ -183,9 +183,11 @@ class Driver:
         rounds, room = max(plan.capacity, plan.chunk), room_for_batches(count) if plan.counted else count
         order = aligned((rounds, room * size), np.dtype(np.int32))
         order[: end - first if plan.counted else rounds, : count * size] = -1  # a burst reads rounds past its end
-        for epoch in range(first, end):
-            shuffled = np.random.default_rng([seed, epoch + 1]).permutation(rows) if count > 1 else np.arange(rows)
-            order[epoch - first, :rows] = shuffled
+        order[: end - first, :rows] = np.arange(rows)
+        if count > 1:
+            word = np.uint32 if seed < 2**32 else np.int64  # NumPy takes the same seeds sooner as 32-bit words
+            for epoch in range(first, end):
+                np.random.default_rng(np.array([seed, epoch + 1], word)).shuffle(order[epoch - first, :rows])
         key = np.int64(seed) if self.is_random else None
         return Batches(order.reshape(len(order), -1, size), np.int32(count), np.int32(rows), key)
 

@@ -17,7 +17,7 @@ from jax import Array, lax
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, form_cost, with_ones
 from jaxml.training import loop
-from jaxml.training.backend.plan import FUSED_BLOCK, FUSED_COLUMNS, is_small_product
+from jaxml.training.backend import products
 from jaxml.training.rows import Blocks, Counted, Rows, Transposed
 
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
@@ -48,15 +48,15 @@ def arranged(model: Model, blocks: Any) -> Any:
     return Design(rows._replace(X=X), X.T)
 
 
-def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None) -> Sums:
+def sums(
+    model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = None, times: Callable = products.plainly
+) -> Sums:
     """With linear scores, autodiff gives each row's ∂loss/∂z, and the chain rule is one more product."""
     if isinstance(blocks, Design):
         (X, y, w), columns = blocks
-        vectors = params.size // len(columns)  # XLA's CPU product with one is slower than multiplying and summing
-        z = times_transposed(params, X) if vectors == 1 and len(columns) > FUSED_COLUMNS else params @ columns
-        loss, slope = loss_and_slopes(model, hyper, z, y, w)
-        is_inline = vectors == 1 or is_small_product(vectors, len(X), len(columns), X.dtype.itemsize)
-        return Sums(loss, times_transposed(slope, columns) if is_inline else slope @ X)
+        loss, slope = loss_and_slopes(model, hyper, times(params, columns), y, w)
+        is_inline = products.is_inline(params.size // len(columns), columns.shape, X.dtype.itemsize)
+        return Sums(loss, times(slope, columns, transposed=True) if is_inline else slope @ X)
     if not model.has_linear_scores:
         bare, hyper = (
             replace(model, penalty=_no_penalty),
@@ -66,10 +66,9 @@ def sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key: Any = Non
     bias, weights = params[..., :1], params[..., 1:]
 
     def block(X: Array, y: Array, w: Array) -> tuple[Array, Array, Array]:
-        columns = X if isinstance(blocks, Transposed) else X.T
-        loss, slope = loss_and_slopes(model, hyper, bias + weights @ columns, y, w)
-        is_inline = isinstance(blocks, Transposed) and len(y) <= FUSED_BLOCK
-        return loss, slope.sum(axis=-1), times_transposed(slope, columns) if is_inline else slope @ columns.T
+        by_rows = not isinstance(blocks, Transposed)
+        loss, slope = loss_and_slopes(model, hyper, bias + times(weights, X, transposed=by_rows), y, w)
+        return loss, slope.sum(axis=-1), times(slope, X, transposed=not by_rows)
 
     loss, of_bias, of_weights = over_blocks(block, blocks)
     return Sums(loss, jnp.concatenate([of_bias[..., None], of_weights], axis=-1))
@@ -100,10 +99,6 @@ class Evaluator:
             rows = Blocks.of(rows, len(rows.y))
         total = rows if isinstance(rows, Sums) else self.add_up(model, params, hyper, rows, key)
         return jax.vmap(form)(params, hyper, total if self.row_axis is None else lax.psum(total, self.row_axis))
-
-
-def times_transposed(vectors: Array, matrix: Array) -> Array:
-    return jnp.sum(vectors[..., None, :] * jnp.expand_dims(matrix, range(vectors.ndim - 1)), -1)
 
 
 def loss_and_slopes(model: Model, hyper: Hyper, z: Array, y: Array, w: Array) -> tuple[Array, Array]:

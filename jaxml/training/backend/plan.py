@@ -13,8 +13,6 @@ BYTES_PER_SECOND = 1e10
 
 SHARED_STEP_SECONDS = 3e-3  # a step this long is worth a hand-over between threads
 CHUNK_NUMBERS = 2**19  # of history or batch order that one call may hold
-FUSED_BLOCK = 128  # the most rows whose products XLA writes out itself, as it must in fused code
-FUSED_COLUMNS = 32  # and the most columns for which that code is vectorized
 
 
 class Shapes(NamedTuple):
@@ -32,7 +30,6 @@ class Shapes(NamedTuple):
     descent: bool = False  # gradient descent of one vector on all rows, with or without momentum
     default_penalty_no_validation: bool = False
     built_in: bool = False  # the model is jaxml's own, so its programs are stored and should serve many tables
-    fusable: bool = False  # its loss and gradient can be part of a single native function
     takes_zero_columns: bool = False  # a feature that is always zero changes nothing for this model and solver
     scores: int = 1  # about how many numbers a run computes for each row: 1, the classes, or a network's units
     has_tolerance: bool = False  # a run stops once its gradient is small enough
@@ -59,7 +56,7 @@ class Plan(NamedTuple):
     chunk: int  # rounds between returns to the host
     row_threads: int  # threads that share each step's rows; with 1, threads take a batch of runs each
     mesh: tuple[int, int]  # devices across the runs, and across the rows
-    fused: bool  # compile a whole chunk to a single native function
+    fused: bool  # on a CPU, a step with linear scores calls no library, so XLA makes the loop one native function
     round_seconds: float  # a rough time for one round of all the runs
     burst: int = 0  # on a GPU, the rounds launched together
     unroll: int = 0
@@ -99,12 +96,6 @@ def core_seconds(shapes: Shapes) -> float:
     """A rough time for one round of one run on one core: two matrix products and the loss."""
     scale = shapes.itemsize / 4 * (1 if shapes.batch_size is None else 3)
     return scale * shapes.rows * (4 * shapes.params / FLOPS + shapes.scores * SECONDS_PER_SCORE)
-
-
-def is_small_product(vectors: int, rows: int, columns: int, itemsize: int) -> bool:
-    """Whether a CPU is quicker to multiply one block of rows and sum than to call its library."""
-    is_few = columns <= 8 or (columns <= FUSED_COLUMNS and vectors * rows * columns * itemsize < 200_000)
-    return rows <= FUSED_BLOCK and is_few
 
 
 def widths(runs: int, workers: int, widest: int) -> tuple[int, int]:

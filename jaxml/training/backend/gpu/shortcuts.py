@@ -9,11 +9,12 @@ import jax
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params
 from jaxml.training.backend.backend import Chunk
-from jaxml.training.backend.evaluate import Design, Evaluator, Sums, arranged, loss_and_slopes, sums, times_transposed
+from jaxml.training.backend.evaluate import Design, Evaluator, Sums, arranged, loss_and_slopes, sums
 from jaxml.training.backend.gpu.burst import burst
 from jaxml.training.backend.gpu.operations import operations_of
 from jaxml.training.backend.gpu.plan import MULTIPLY, ON_CHIP, THREE_TERMS, widest
 from jaxml.training.backend.plan import Plan, block_for
+from jaxml.training.backend.products import multiplied_and_summed
 from jaxml.training.state import Data, Program, Runs
 
 
@@ -33,8 +34,8 @@ def multiplied_sums(model: Model, params: Params, hyper: Hyper, blocks: Any, key
     if not isinstance(design := arranged(model, blocks), Design):
         return sums(model, params, hyper, blocks)
     (X, y, w), columns = design
-    loss, slope = loss_and_slopes(model, hyper, times_transposed(params, X), y, w)
-    return Sums(loss, times_transposed(slope, columns))
+    loss, slope = loss_and_slopes(model, hyper, multiplied_and_summed(params, X), y, w)
+    return Sums(loss, multiplied_and_summed(slope, columns))
 
 
 def confirmed(plan: Plan, program: Program, runs: Runs, data: Data) -> Plan:

@@ -75,7 +75,7 @@ class Problem:
         while slope > 1e-16:
             most = min(ENTRIES_IN_A_ROUND // kernel.size, patience)
             limits = np.float64(slope**2 / (kernel.diagonal.max() or 1)), np.int64(most)
-            found = Compiler().call(smo.steps, (), *fixed, kernel.padded(beta), kernel.padded(g), *limits, fused=True)
+            found = Compiler().call(smo.steps, (), *fixed, kernel.padded(beta), kernel.padded(g), *limits)
             beta, count = found[0][:m], int(found[2])
             g, taken = self.t - kernel.times(beta), taken + count  # afresh, so that the gap owes nothing to drift
             solution = self._solution(beta, g)
