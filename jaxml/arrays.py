@@ -140,13 +140,14 @@ def distinct(labels: np.ndarray) -> np.ndarray:
 
 def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Each label's place among the classes, as a float."""
-    found = distinct(labels)
-    codes = np.searchsorted(found, labels)  # which spares sorting every row
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    found, numbers = distinct(labels), {label: number for number, label in enumerate(classes.tolist())}
     for label in found.tolist():
         if label not in numbers:
             raise InputError(f"{name} holds the label {label!r}, which is not among the classes {list(numbers)}.")
-    return np.array([numbers[label] for label in found.tolist()], np.float64)[codes]
+    codes = [numbers[label] for label in found.tolist()]
+    if codes == found.tolist():
+        return labels.astype(np.float64)
+    return np.array(codes, np.float64)[np.searchsorted(found, labels)]  # which spares sorting every row
 
 
 def filled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -20,6 +20,7 @@ from jaxml.training import loop
 from jaxml.training.backend import products
 from jaxml.training.rows import Blocks, Counted, Rows, Transposed
 
+DESIGN_ROWS = 8192  # a design is a copy that each call makes, which only many small steps repay
 BLOCKS_PER_SUBTOTAL = 64  # a long float32 sum drifts, so blocks are added in two levels
 
 
@@ -42,7 +43,7 @@ def arranged(model: Model, blocks: Any) -> Any:
     if not (isinstance(blocks, Blocks) and len(blocks.X) == 1):
         return blocks
     rows = blocks.joined()
-    if not model.has_linear_scores:
+    if not model.has_linear_scores or len(rows.y) > DESIGN_ROWS:
         return rows
     X = with_ones(rows.X)
     return Design(rows._replace(X=X), X.T)

@@ -47,7 +47,8 @@ def _with_block(plan: Plan, shapes: Shapes, is_brief: bool) -> Plan:
     if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     least = 256 if shapes.linear and rows > ONE_BLOCK_ROWS else 128
-    block = max(size for size in (least, 512, 2048) if size == least or size <= min(2 * plan.block - 1, rows / 6))
+    sizes = (least, 512) if plan.fused else (least, 512, 2048)  # a fused block has no dispatch to repay
+    block = max(size for size in sizes if size == least or size <= min(2 * plan.block - 1, rows / 6))
     return plan._replace(block=block, counted=True)
 
 

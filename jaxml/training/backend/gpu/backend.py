@@ -3,13 +3,15 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.gpu.plan import ONE_PASS
 from jaxml.training.backend.gpu.shortcuts import code_for, confirmed, xla_options
-from jaxml.training.state import Batches, Clock, Data, Runs, Trace
+from jaxml.training.state import Batches, Clock, Data, Program, Runs, Trace
 
 
 class InBursts(Backend):
@@ -41,12 +43,20 @@ class InBursts(Backend):
         return [self._advance(*job, clock) for job in jobs]
 
     def _advance(self, runs: Runs, batches: Batches | None, clock: Clock) -> tuple[Runs, Trace]:
-        static = code_for(self.plan, self.program)
-        traces, first, end, size = [], int(clock.first), int(clock.end), static[1].capacity
-        for k in range(first, end, size):
-            now = clock._replace(first=np.int32(k), end=np.int32(min(k + size, end)))
-            part = batches and batches._replace(order=batches.order[k - first :][:size])
-            runs, trace = self.compiler.launch(entry, static, runs, self.data, now, part)
+        """Copying one number from the host takes as long as a short step, so the clock is copied once a chunk."""
+        static, traces = code_for(self.plan, self.program), []
+        rounds, size = int(clock.end - clock.first), static[1].capacity
+        now = on_device(np.array(clock, np.float64), self.devices[0])
+        for k in range(0, rounds, size):
+            part = batches and batches._replace(order=batches.order[k:][:size])
+            runs, trace, now = self.compiler.launch(_next_burst, static, runs, self.data, now, part)
             traces.append(trace)
         runs, traces = jax.device_get((runs, traces))
         return runs, joined(traces)
+
+
+def _next_burst(chunk: Chunk, program: Program, runs: Runs, data: Data, now: Array, batches: Batches | None) -> tuple:
+    """`now` is the chunk's clock as one array, whose first round is this burst's. It is returned for the next."""
+    clock = Clock(*now.astype(np.int32))._replace(tolerance=Clock(*now).tolerance.astype(data.m.dtype))
+    clock = clock._replace(end=jnp.minimum(clock.first + program.capacity, clock.end))
+    return *entry(chunk, program, runs, data, clock, batches), now.at[0].set(clock.end.astype(now.dtype))
