@@ -3,8 +3,8 @@
     python experiments/benchmark/sweeps.py [--device gpu] [--repeats 5] [--seed 0] [NAME ...]
 
 All contenders get the same data, start, rates, steps and dtype, and record the cost at every step. Their results are
-compared before anything is timed. Times are medians of alternating warm runs. On a GPU, jaxml's kernels are on
-unless JAXML_GPU_KERNELS=0, and the name crossover gives another table: the size at which the GPU starts to pay.
+compared before anything is timed. Times are medians of alternating warm runs. On a GPU, the name crossover gives
+another table: the size at which the GPU starts to pay.
 """
 
 import argparse
@@ -189,7 +189,6 @@ def measure(workload: Workload, device: str, repeats: int) -> dict[str, str]:
 
 def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the contenders share one GPU
-    os.environ.setdefault("JAXML_GPU_KERNELS", "1")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", help="workloads to run (default: all)")
     parser.add_argument("--device", choices=["cpu", "gpu"], help="default: a GPU if there is one")

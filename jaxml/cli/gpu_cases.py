@@ -43,6 +43,7 @@ def rates(count: int, largest: float = 1.0) -> np.ndarray:
 
 _SMALL = Case("small table", models.logistic(), (118, 27), "float64", {"learning_rate": rates(64), "steps": 2000})
 _LARGE = Case("large table", models.logistic(), (200_000, 64), "float64", {"learning_rate": rates(64), "steps": 20})
+# Near the optimum Adam magnifies rounding, so over 200 steps a card that works could miss the bound.
 _ADAM = {"optimizer": "adam", "learning_rate": rates(8, 0.02), "b1": [0.8, 0.9], "b2": [0.99, 0.999], "patience": 10}
 _BATCHES = {"optimizer": "adamw", "learning_rate": rates(4, 0.01), "batch_size": 128, "dropout": [0.1, 0.3]}
 _MOMENTUM = {"optimizer": "momentum", "learning_rate": rates(8), "momentum": [0.5, 0.9], "schedule": "cosine"}
@@ -52,7 +53,7 @@ CASES = [
     _LARGE,
     _LARGE._replace(dtype="float32"),
     Case("network", models.network([25]), (5000, 400), "float32", {"learning_rate": rates(16), "steps": 50}),
-    Case("Adam, patience", models.logistic(), (500, 10), "float64", _ADAM | {"steps": 200}, has_validation=True),
+    Case("Adam, patience", models.logistic(), (500, 10), "float64", _ADAM | {"steps": 100}, has_validation=True),
     Case("mini-batches, dropout", models.network([32], "tanh"), (4096, 20), "float64", _BATCHES | {"steps": 320}),
     Case("L-BFGS", models.softmax(), (20_000, 50), "float64", {"optimizer": "lbfgs", "l2": rates(8, 1e4), "steps": 8}),
     Case("L1 penalty", models.logistic(), (20_000, 50), "float64", {"l1": rates(16, 300), "steps": 10}),

@@ -24,7 +24,7 @@ class Gpu(Forced):
         super().__init__()
         self.real, self.monkeypatch = real, monkeypatch
         self.device = jax.devices("gpu" if real else "cpu")[0]
-        monkeypatch.delenv("JAXML_GPU_KERNELS", raising=False)
+        monkeypatch.setenv("JAXML_GPU_KERNELS", "0")
         monkeypatch.setattr(resident, "on_accelerator", lambda array: array.device == self.device)
 
     def gpus(self, required):
@@ -63,8 +63,8 @@ class Gpu(Forced):
             return jax.device_put(arrays, self.device)
 
     def with_kernels(self):
-        """Opt in. On the CPU, Pallas's interpreter runs them."""
-        self.monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
+        """Other tests take XLA's paths. On the CPU, Pallas's interpreter runs the kernels."""
+        self.monkeypatch.delenv("JAXML_GPU_KERNELS", raising=False)
         if self.real and not self.machine([self.device]).card.kernels:
             pytest.skip("the kernels need a Hopper GPU")
         return nullcontext() if self.real else self._interpreted()

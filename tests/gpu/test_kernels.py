@@ -95,7 +95,7 @@ def test_a_loss_that_mosaic_cannot_lower_runs_in_xla(gpu):
     assert_agree(got, expected)
 
 
-def test_kernels_are_chosen_only_when_asked_for_and_within_their_range():
+def test_kernels_are_chosen_only_within_their_range():
     hopper, usual = (
         Machine("gpu", 1, 16, 6e10, Card(three_terms=True, kernels=True)),
         {"linear": True, "descent": True, "default_penalty_no_validation": True},

@@ -69,9 +69,9 @@ def test_a_cards_speed_is_a_little_under_its_makers_figure(card, float32, float6
 def test_what_each_card_may_use(monkeypatch, name, capability, three_terms, kernels):
     monkeypatch.delenv("JAXML_GPU_KERNELS", raising=False)
     card = device(name, capability, 100, 4e10)
-    assert (Card.of(card).three_terms, Card.of(card).kernels) == (three_terms, False)
-    monkeypatch.setenv("JAXML_GPU_KERNELS", "1")
-    assert Card.of(card).kernels == kernels
+    assert (Card.of(card).three_terms, Card.of(card).kernels) == (three_terms, kernels)
+    monkeypatch.setenv("JAXML_GPU_KERNELS", "0")
+    assert not Card.of(card).kernels
 
 
 @pytest.mark.parametrize(

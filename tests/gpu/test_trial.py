@@ -19,13 +19,14 @@ def verdicts(printed):
     return re.findall(r" float\d\d +(ok|FAILED) ", printed)
 
 
-def test_a_card_that_works_passes(gpu, capsys):
+def test_a_card_that_works_passes(gpu, capsys, monkeypatch):
+    monkeypatch.setenv("JAXML_GPU_KERNELS", "off")
     gpu.force(unroll=1)
     assert gpu_trial.report([TINY._replace(dtype="float32")], gpu) == 0
     printed = capsys.readouterr().out
     assert verdicts(printed) == ["ok"]
     assert "multiply-and-sum" in printed and "Every path works" in printed
-    assert "JAXML_GPU_KERNELS" not in os.environ
+    assert os.environ["JAXML_GPU_KERNELS"] == "off"
 
 
 @pytest.mark.parametrize("factor", [1 + 1e-7, float("nan"), None], ids=["slightly wrong", "NaN", "raises"])

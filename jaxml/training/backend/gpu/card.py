@@ -37,7 +37,7 @@ class Card(NamedTuple):
     multiprocessors: int = 16
     each: Multiprocessor = UNKNOWN
     three_terms: bool = False  # three bfloat16 products are faster on it than one in float32
-    kernels: bool = False  # it can run the Mosaic kernels, and the user has asked for them
+    kernels: bool = False  # it can run the Mosaic kernels, and the user has not switched them off
     bytes_in_use: int = 0  # by this process's arrays
 
     @classmethod
@@ -51,7 +51,7 @@ class Card(NamedTuple):
             device.core_count,
             GENERATIONS.get(capability, UNKNOWN),
             three_terms=from_ampere_on and not is_desktop,
-            kernels=os.environ.get("JAXML_GPU_KERNELS") == "1" and capability == "9.0",
+            kernels=capability == "9.0" and os.environ.get("JAXML_GPU_KERNELS", "").lower() not in ("0", "off"),
             bytes_in_use=bytes_in_use(device),
         )
 
