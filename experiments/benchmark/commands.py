@@ -98,12 +98,16 @@ def million_rows() -> Iterator[dict[str, str]]:
         "with figures": jaxml_run("table.csv", "--json"),
     }
     theirs = Command("-c", PANDAS_AND_SCIKIT_LEARN, "table.csv")
-    times = medians(jobs | {"theirs": theirs}, 3)
+    floor = Command("-c", "import jax.numpy, pyarrow.csv; pyarrow.csv.read_csv('table.csv')")
+    times = medians(jobs | {"theirs": theirs, "floor": floor}, 3)
     for name, ours in jobs.items():
         assert json.loads(ours.output)["best"]["cost"] <= float(theirs.output) + 1e-12
         yardstick = f"pandas and scikit-learn: {times['theirs']:.2f} s, {theirs.megabytes:,.0f} MB"
         ratio = f"{times['theirs'] / times[name]:.1f}× faster, {ours.megabytes:,.0f} MB"
         yield row(f"1,000,000 × 30 CSV, {name}", times[name], yardstick, ratio)
+    yield row(
+        "importing JAX and parsing it", times["floor"], "the same", f"{times['theirs'] / times['floor']:.1f}× faster"
+    )
 
 
 def row(command: str, seconds: float, yardstick: str, comparison: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The least time that XLA takes for the arithmetic of the sweeps that are bound by it, beside jaxml and the peers.
+"""The least time that XLA takes for the arithmetic of each sweep, beside jaxml and the peers.
 
     python experiments/benchmark/floors.py [--seed 0] [NAME ...]
 
@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from math import ceil
 from typing import Any, NamedTuple
 
 import jax
@@ -28,6 +29,7 @@ from jaxml import models
 from jaxml.compiling.compiler import LIBRARY_PRODUCTS, Compiler
 from jaxml.cores import core_count, in_parallel
 from jaxml.precision import full_precision
+from jaxml.training.backend.plan import round_up
 
 
 class Loop(NamedTuple):
@@ -89,15 +91,21 @@ def descend(loop: Loop, only_products: bool, layers: list, blocks: jax.Array, y:
 def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
     """The cores share the runs or, as if they never had to add their sums, the rows."""
     cores, rng, compiler = core_count(), np.random.default_rng(0), Compiler()
-    compiler.options = LIBRARY_PRODUCTS
-    splits = [(width, 1) for width in (1, 2, 3)] if loop.batch else [(loop.runs // cores, 1), (loop.runs, cores)]
-    lengths = [loop.batch] if loop.batch else [size for size in (250, 256, 500, 512) if loop.rows % size == 0]
-    for (width, shares), length, is_transposed in product(splits, lengths, (False, True)):
+    share = ceil(loop.runs / cores)
+    if loop.batch:
+        splits, lengths = [(width, 1) for width in (1, 2, 3)], [loop.batch]
+    elif loop.rows < 250:
+        splits, lengths = dict.fromkeys((min(share, most), 1) for most in (8, 64, 512)), [round_up(loop.rows, 16)]
+    else:
+        splits = [(share, 1), (loop.runs, cores)]
+        lengths = [size for size in (250, 256, 500, 512) if loop.rows % size == 0]
+    options = [LIBRARY_PRODUCTS, {}] if loop.rows < 250 else [LIBRARY_PRODUCTS]
+    for (width, shares), length, is_transposed, compiler.options in product(splits, lengths, (False, True), options):
 
         def drawn(*shape: int) -> np.ndarray:
             return rng.standard_normal(shape, np.float32).astype(loop.dtype)
 
-        count, units = loop.rows // shares // length, [(size,) if size > 1 else () for size in loop.sizes[1:]]
+        count, units = ceil(loop.rows / shares / length), [(size,) if size > 1 else () for size in loop.sizes[1:]]
         layers = [
             (drawn(width, *out, n) / n**0.5, drawn(width, *out)) for n, out in zip(loop.sizes, units, strict=False)
         ]
@@ -118,7 +126,7 @@ def contests(seed: int) -> Iterator[tuple[str, float, Loop, Callable[[], dict[st
         entrants = sweeps.contenders(workload, "cpu")
         return {name: partial(entrants[name], workload.steps) for name in ("jaxml", "NumPy", "PyTorch", "JAX")}
 
-    for each in (replace(each, seed=seed) for each in workloads.CPU if each.name in ("mid", "large", "network")):
+    for each in (replace(each, seed=seed) for each in workloads.CPU if each.model != "linear"):
         outputs = [workloads.HIDDEN, workloads.CLASSES] if each.model == "network" else [1]
         loop = Loop(
             [each.features, *outputs], each.rows, each.runs, each.steps + 1, each.dtype, sweeps.MODELS[each.model].loss
