@@ -66,7 +66,7 @@ def _columns(plan: Plan, shapes: Shapes, is_brief: bool) -> int:
 
 def _capacity(plan: Plan, shapes: Shapes) -> int:
     """The rounds that a chunk has room for. Its history is cleared at every call, however few of them are taken."""
-    most = 512 if not plan.fused else (2**13 if plan.counted else 2**16) // plan.width
+    most = max((2**13 if plan.counted else 2**16) // plan.width, 512)
     recorded = shapes.recorded if shapes.recorded <= 2 else rung(shapes.recorded + plan.columns, 1, unit=16)
     # Most of the room for an epoch's order is never written, so an eighth of it is counted.
     order = room_for_batches(shapes.updates) * shapes.batch_size / 8 if shapes.batch_size else 0
