@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SEEDED, OTHERS = ("sweeps", "jobs", "floors", "ladder"), ("commands", "scaling")
+SEEDED, OTHERS = ("sweeps", "random_sweeps", "jobs", "floors", "ladder"), ("commands", "scaling")
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("pythons", nargs="*", default=[sys.executable], metavar="PYTHON")

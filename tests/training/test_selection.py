@@ -40,6 +40,7 @@ def test_the_stable_rate_is_two_over_the_top_eigenvalue():
     ones_first = np.column_stack([np.ones(500), X])
     top = np.linalg.eigvalsh((ones_first.T @ ones_first + np.diag([0] + [7] * 60)) / 500)[-1]
     assert jaxml.stable_rate(linear(), X, y, l2=7) == pytest.approx(2 / top, rel=1e-3)
+    assert jaxml.stable_rate(linear(), X, y, l2=1e300) == pytest.approx(2 * 500 / 1e300, rel=1e-3, abs=0)
 
 
 @pytest.mark.parametrize("name", ["linear", "logistic", "softmax"])

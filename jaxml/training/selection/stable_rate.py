@@ -62,7 +62,7 @@ def _top_eigenvalue(times: Product, size: int) -> float:
         diagonal.append(vector @ image)
         values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:], -1))
         residual = image - diagonal[-1] * vector - beside[-1] * previous
-        top, norm = values[-1], float(np.linalg.norm(residual))
+        top, norm = values[-1], float(np.hypot.reduce(residual, initial=0))  # its squares may overflow
         if norm * abs(vectors[-1, -1]) <= 1e-3 * abs(top) and (len(diagonal) > 4 or norm <= 1e-9 * abs(top)):
             break  # the left side bounds the distance to an eigenvalue
         previous, vector = vector, residual / norm
