@@ -43,12 +43,12 @@ def room_for_batches(count: int) -> int:
 def _with_block(plan: Plan, shapes: Shapes, is_brief: bool) -> Plan:
     """One block for a small table with linear scores. Any other has a count of blocks, which is not compiled in."""
     rows = shapes.rows / plan.row_threads
-    most = min(plan.block, ONE_BLOCK_ROWS) if is_brief else plan.block
+    most = min(plan.block, ONE_BLOCK_ROWS) if is_brief or plan.fused else plan.block
     if shapes.linear and rows <= most and shapes.batch_size is None:
         return plan._replace(block=rung(plan.block, 2, unit=128) if is_brief else rung(plan.block, 4, unit=16))
     least = 256 if shapes.linear and rows > ONE_BLOCK_ROWS else 128
-    sizes = (least, 512) if plan.fused else (least, 512, 2048)  # a fused block has no dispatch to repay
-    block = max(size for size in sizes if size == least or size <= min(2 * plan.block - 1, rows / 6))
+    longer = [size for size in (512, 2048) if size <= min(2 * plan.block - 1, rows / 6)]
+    block = least if plan.fused else max([least, *longer])  # a fused block has no dispatch to repay
     return plan._replace(block=block, counted=True)
 
 
@@ -60,7 +60,7 @@ def _columns(plan: Plan, shapes: Shapes, is_brief: bool) -> int:
     size = shapes.features + ones
     if size <= 4 and (ones or plan.fused):
         return (4 if is_brief else size) - ones
-    by_vectors = not (ones or plan.fused) and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
+    by_vectors = not ones and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
     return rung(size, 8, unit=8 if by_vectors or is_brief else 4) - ones
 
 
