@@ -18,7 +18,20 @@ type Numbers = Any  # a JAX array inside compiled code, a NumPy array on the hos
 def affine(theta: Array, columns: Array) -> Array:
     """z = θ₀ + θ[1:]·x for each column x. With examples along the last axis, a CPU works on many at a time."""
     bias, weights = jnp.split(theta, [1], axis=-1)
-    return bias + weights @ columns
+    return _apart_on_a_gpu(bias) + weights @ columns
+
+
+@jax.custom_jvp
+def _apart_on_a_gpu(bias: Array) -> Array:
+    """The bias itself. A GPU would fuse its gradient's long sum into the joining of θ's parts, and take it serially."""
+    return bias
+
+
+@_apart_on_a_gpu.defjvp
+def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    return primals[0], jax.lax.platform_dependent(
+        tangents[0], cpu=lambda same: same, default=jax.lax.optimization_barrier
+    )
 
 
 @declares(LINEAR)
