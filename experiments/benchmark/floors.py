@@ -99,8 +99,9 @@ def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
     else:
         splits = [(share, 1), (loop.runs, cores)]
         lengths = [size for size in (250, 256, 500, 512) if loop.rows % size == 0]
-    options = [LIBRARY_PRODUCTS, {}] if loop.rows < 250 else [LIBRARY_PRODUCTS]
-    for (width, shares), length, is_transposed, compiler.options in product(splits, lengths, (False, True), options):
+    choices = [LIBRARY_PRODUCTS, {}] if loop.rows < 250 else [LIBRARY_PRODUCTS]
+    for (width, shares), length, is_transposed, options in product(splits, lengths, (False, True), choices):
+        compiler.options = options
 
         def drawn(*shape: int) -> np.ndarray:
             return rng.standard_normal(shape, np.float32).astype(loop.dtype)

@@ -29,9 +29,7 @@ def _apart_on_a_gpu(bias: Array) -> Array:
 
 @_apart_on_a_gpu.defjvp
 def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    return primals[0], jax.lax.platform_dependent(
-        tangents[0], cpu=lambda same: same, default=jax.lax.optimization_barrier
-    )
+    return primals[0], jax.lax.platform_dependent(tangents[0], cpu=identity, default=jax.lax.optimization_barrier)
 
 
 @declares(LINEAR)
