@@ -12,9 +12,9 @@ import jax
 import numpy as np
 
 from jaxml.compiling import store
-from jaxml.compiling.convolutions import has_convolution, with_library_convolutions
 from jaxml.compiling.cpus import calling_thread, one_thread
 from jaxml.compiling.identity import TRACED, describe
+from jaxml.compiling.rewriting import for_a_cpu
 from jaxml.errors import InputError
 from jaxml.precision import full_precision
 
@@ -99,8 +99,8 @@ class Compiler:
             traced = jax.jit(function).trace(*args)
             if device.platform != "cpu":
                 return _with_options(traced.lower(), self.options)
-            if has_convolution(traced.jaxpr.jaxpr) and not any(map(_is_spread, jax.tree.leaves(args))):
-                traced = jax.jit(with_library_convolutions(traced)).trace(*args)
+            if not any(map(_is_spread, jax.tree.leaves(args))):
+                traced = jax.jit(for_a_cpu(traced)).trace(*args)
             return _with_options(traced.lower(), _CPU | self.options)
 
 

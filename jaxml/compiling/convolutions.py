@@ -1,11 +1,10 @@
-"""Rewrite a program's convolutions into the forms that XLA's CPU libraries take.
+"""Convolutions in the forms that XLA's CPU libraries take.
 
 They take one order of axes, and XLA brings a convolution into it only outside loops. Inside one, such as the training
 loop, any other order gets plain nested loops that are ten times slower. The convolutions of a gradient always have
 another order, and so do all of Equinox's. In float64 the libraries have only matrix products.
 """
 
-from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
@@ -14,41 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, jaxpr_as_fun, jaxprs_in_params
 from jax.extend.core.primitives import conv_general_dilated_p as CONVOLUTION
 
 
-def has_convolution(jaxpr: Jaxpr) -> bool:
-    return any(
-        equation.primitive is CONVOLUTION or any(map(has_convolution, jaxprs_in_params(equation.params)))
-        for equation in jaxpr.eqns
-    )
-
-
-def with_library_convolutions(traced: jax.stages.Traced) -> Callable:
-    """The traced function, with the same arguments and answers."""
-    flat, structure = jaxpr_as_fun(_rewritten(traced.jaxpr)), jax.tree.structure(traced.out_info)
-    return lambda *args: jax.tree.unflatten(structure, flat(*jax.tree.leaves(args)))
-
-
-def _rewritten(value: Any) -> Any:
-    """A program, or a setting of an operation, which may hold programs: a loop's body, or a choice's branches."""
-    if isinstance(value, Jaxpr):
-        return value.replace(eqns=list(map(_rewritten_equation, value.eqns)))
-    if isinstance(value, ClosedJaxpr):
-        return value.replace(jaxpr=_rewritten(value.jaxpr))
-    return tuple(map(_rewritten, value)) if type(value) is tuple else value
-
-
-def _rewritten_equation(equation: JaxprEqn) -> JaxprEqn:
-    if equation.primitive is not CONVOLUTION:
-        return equation.replace(params={name: _rewritten(value) for name, value in equation.params.items()})
-    operands = (operand.aval for operand in equation.invars)
-    [call] = jax.make_jaxpr(jax.jit(partial(_convolve, **equation.params)))(*operands).eqns
-    return equation.replace(primitive=call.primitive, params=call.params)
-
-
-def _convolve(images: Array, kernel: Array, dimension_numbers: lax.ConvDimensionNumbers, **settings: Any) -> Array:
+def convolve(images: Array, kernel: Array, dimension_numbers: lax.ConvDimensionNumbers, **settings: Any) -> Array:
     """With the images as (batch, ..., channels) and the kernel as (..., inputs, outputs).
 
     Without the barriers, XLA would fold the transpositions back into the convolution.
@@ -59,13 +27,13 @@ def _convolve(images: Array, kernel: Array, dimension_numbers: lax.ConvDimension
     last = images.ndim - 1
     of_images = (0, last, *range(1, last))
     numbers = lax.ConvDimensionNumbers(of_images, (last, last - 1, *range(last - 1)), of_images)
-    convolve = partial(CONVOLUTION.bind, dimension_numbers=numbers, **settings)
-    like = jax.eval_shape(convolve, images, kernel)
+    by_xla = partial(CONVOLUTION.bind, dimension_numbers=numbers, **settings)
+    like = jax.eval_shape(by_xla, images, kernel)
     has_groups = settings["feature_group_count"] * settings["batch_group_count"] > 1
     if images.dtype == like.dtype == np.float64 and like.size and kernel.size and not has_groups:
         found = _as_products(images, kernel, like.shape, **settings)
     else:
-        found = convolve(images, kernel)
+        found = by_xla(images, kernel)
     return lax.optimization_barrier(found).transpose(np.argsort([first, *rest, second]))
 
 

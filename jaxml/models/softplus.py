@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxml.compiling.exponentials import polynomial
+
 
 @jax.custom_jvp
 def softplus_tail(z: Array) -> Array:
@@ -19,7 +21,7 @@ def softplus_tail(z: Array) -> Array:
     """
     q = lax.logistic(-abs(z))
     terms = _shortened_series(20 if q.dtype == np.float64 else 9)
-    return q * (_polynomial(terms[::2], q * q) + q * _polynomial(terms[1::2], q * q))  # two chains run side by side
+    return q * (polynomial(terms[::2], q * q) + q * polynomial(terms[1::2], q * q))  # two chains run side by side
 
 
 @softplus_tail.defjvp
@@ -35,11 +37,3 @@ def _shortened_series(terms: int) -> list[float]:
     series = np.polynomial.Polynomial(1 / np.arange(1, 57))
     shortened = series.convert(domain=[0, 0.5], kind=np.polynomial.Chebyshev).truncate(terms)
     return shortened.convert(kind=np.polynomial.Polynomial).coef.astype(np.float64).tolist()
-
-
-def _polynomial(coefficients: list[float], x: Array) -> Array:
-    """By Horner's rule. `jnp.polyval` would make a loop of it."""
-    total = coefficients[-1] * x + coefficients[-2]
-    for coefficient in reversed(coefficients[:-2]):
-        total = total * x + coefficient
-    return total
