@@ -64,7 +64,7 @@ def one_round(program: Program, runs: Runs, data: Data, clock: Clock, batches: B
 
     def on_batch(i: Array, runs: Runs) -> Runs:
         number = k * batches.count + i
-        batch = program.batch(data, batches.order[k - clock.first, i], batches.rows)
+        batch = program.batch(data, batches.numbers(k - clock.first, i), batches.rows)
         return moved(runs, step(program, runs, batch, number, clock, batches.key_for(number)))
 
     here = program.look(lambda: on_all_rows().accepted, clock.reads_gradient(k))  # its step is not taken

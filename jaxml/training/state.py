@@ -71,10 +71,16 @@ class Clock(NamedTuple):
 
 
 class Batches(NamedTuple):
-    order: Numbers  # (rounds, batches, batch size) row numbers; −1 fills an epoch's last batch
+    """Where `count` is not compiled in, the epochs follow each other along the second axis of `order`."""
+
+    order: Numbers  # (epochs, batches, batch size) row numbers; −1 fills an epoch's last batch
     count: Numbers  # of the batches in an epoch
     rows: Numbers  # how many there are in all
     seed: Numbers  # None unless the model draws random numbers
+
+    def numbers(self, epoch: Array, i: Array) -> Array:
+        """The rows in batch i of one of this chunk's epochs."""
+        return self.order.reshape(-1, self.order.shape[-1])[epoch * self.count + i]
 
     def key_for(self, step: Array) -> Array | None:
         """It depends on the seed and the step alone, so a run is the same in any sweep and after any resumption."""

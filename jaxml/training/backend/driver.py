@@ -15,7 +15,7 @@ from jaxml.training import loop, stopping
 from jaxml.training.backend import start
 from jaxml.training.backend.backend import Chunk
 from jaxml.training.backend.history import History
-from jaxml.training.backend.ladder import room_for_batches
+from jaxml.training.backend.order import order_of
 from jaxml.training.backend.plan import rung
 from jaxml.training.backend.planner import Planner
 from jaxml.training.grid import Grid
@@ -23,7 +23,6 @@ from jaxml.training.inputs import TrainingData
 from jaxml.training.monitor import Interrupted, Progress, Snapshot
 from jaxml.training.notices import WidenedToFloat64
 from jaxml.training.result import Execution, Result
-from jaxml.training.rows import aligned
 from jaxml.training.solver import SteppingSolver
 from jaxml.training.state import Batches, Clock, Runs
 from jaxml.training.stopping import BLOWN_UP, RUNNING, STOPPED
@@ -176,20 +175,9 @@ class Driver:
         return runs
 
     def _batches(self, seed: int, first: int, end: int) -> Batches:
-        """The order of the rows depends on the seed and the epoch alone."""
-        rows, count, size = self.shapes.rows, self.shapes.updates, self.shapes.batch_size
-        assert size is not None
-        plan = self.backend.plan
-        rounds, room = max(plan.capacity, plan.chunk), room_for_batches(count) if plan.counted else count
-        order = aligned((rounds, room * size), np.dtype(np.int32))
-        order[: end - first if plan.counted else rounds, : count * size] = -1  # a burst reads rounds past its end
-        order[: end - first, :rows] = np.arange(rows)
-        if count > 1:
-            word = np.uint32 if seed < 2**32 else np.int64  # NumPy takes the same seeds sooner as 32-bit words
-            for epoch in range(first, end):
-                np.random.default_rng(np.array([seed, epoch + 1], word)).shuffle(order[epoch - first, :rows])
+        order = order_of(self.shapes, self.backend.plan, int(seed), range(first, end))
         key = np.int64(seed) if self.is_random else None
-        return Batches(order.reshape(len(order), -1, size), np.int32(count), np.int32(rows), key)
+        return Batches(order, np.int32(self.shapes.updates), np.int32(self.shapes.rows), key)
 
     def _drop_worse_half(self, runs: Runs) -> Runs:
         """Among each set of runs that can be ranked against each other."""

@@ -28,13 +28,15 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
         plan = _with_block(plan, shapes, is_brief)
     if shapes.takes_zero_columns and is_short:
         plan = plan._replace(columns=_columns(plan, shapes, is_brief))
-    capacity = _capacity(plan, shapes)
-    return plan._replace(chunk=min(plan.chunk, capacity), capacity=capacity)
+    capacity = most = _capacity(plan, shapes)
+    if shapes.batch_size:
+        most = min(most, room_for_batches(shapes.updates, shapes.batch_size) // shapes.updates)
+    return plan._replace(chunk=min(plan.chunk, most), capacity=capacity)
 
 
-def room_for_batches(count: int) -> int:
-    """In the order of an epoch. Room that is never written takes neither time nor memory."""
-    room = 256
+def room_for_batches(count: int, size: int) -> int:
+    """In the order of a chunk, whose epochs have `count` each. Room that is never written takes no time or memory."""
+    room = max(CHUNK_NUMBERS // size, 1)
     while room < count:
         room *= 8
     return room
@@ -68,6 +70,4 @@ def _capacity(plan: Plan, shapes: Shapes) -> int:
     """The rounds that a chunk has room for. Its history is cleared at every call, however few of them are taken."""
     most = max((2**13 if plan.counted else 2**16) // plan.width, 512)
     recorded = shapes.recorded if shapes.recorded <= 2 else rung(shapes.recorded + plan.columns, 1, unit=16)
-    # Most of the room for an epoch's order is never written, so an eighth of it is counted.
-    order = room_for_batches(shapes.updates) * shapes.batch_size / 8 if shapes.batch_size else 0
-    return power_of_two(min(most, CHUNK_NUMBERS / (plan.width * recorded + order)))
+    return power_of_two(min(most, CHUNK_NUMBERS / (plan.width * recorded)))
