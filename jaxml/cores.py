@@ -4,9 +4,9 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from math import ceil
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 CACHED_NUMBERS = 2**16  # a block of this many numbers stays in a core's cache
+WAKES_BLAS = 2**16  # a product of fewer multiplications is left to the calling thread anyway
 WORTH_THREADS = 2_000_000  # a job on fewer numbers is done before other threads have woken
 
 
@@ -82,24 +83,32 @@ def row_blocks(rows: int, columns: int, least: int = 1) -> list[list[slice]]:
 
 
 class _OneThread:
-    """The limit holds for the whole process, so the first thread to enter sets it and the last to leave lifts it."""
+    """The limit holds for the whole process, and threadpoolctl lets only the thread that set it lift it again.
+
+    So it lasts until that thread has left, and meanwhile no other thread touches it.
+    """
 
     def __init__(self) -> None:
         from threadpoolctl import ThreadpoolController
 
-        self.libraries, self.lock, self.holders = ThreadpoolController().select(user_api="blas"), threading.Lock(), 0
+        self.libraries, self.lock = ThreadpoolController().select(user_api="blas"), threading.Lock()
+        self.holders, self.limit = list[int](), ExitStack()  # the thread, once for each time that it has entered
 
-    def __enter__(self) -> None:
+    @contextmanager
+    def held(self) -> Iterator[None]:
         with self.lock:
             if not self.holders:
-                self.limit = self.libraries.limit(limits=1)
-            self.holders += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.limit.restore_original_limits()
+                self.limit.enter_context(self.libraries.limit(limits=1))
+            if is_holder := self.holders[:1] in ([], [threading.get_ident()]):
+                self.holders.append(threading.get_ident())
+        try:
+            yield
+        finally:
+            with self.lock:
+                if is_holder:
+                    self.holders.pop()
+                if not self.holders:
+                    self.limit.close()
 
 
 @cache
@@ -110,4 +119,4 @@ def _one_thread(has_scipy: bool) -> _OneThread:
 
 def single_threaded_blas(needed: bool = True) -> AbstractContextManager[None]:
     """BLAS's own threads keep spinning after a product, which would halve the speed of the training that follows."""
-    return _one_thread("scipy.linalg" in sys.modules) if needed else nullcontext()
+    return _one_thread("scipy.linalg" in sys.modules).held() if needed else nullcontext()

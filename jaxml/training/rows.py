@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxml import arrays
-from jaxml.cores import CACHED_NUMBERS, in_parallel, row_blocks, single_threaded_blas
+from jaxml.cores import WAKES_BLAS, in_parallel, row_blocks, single_threaded_blas
 from jaxml.errors import InputError
 from jaxml.moments import Moments
 
@@ -130,7 +130,7 @@ class HeldRows:
                 return np.array([np.dot(table[:, 0], table), np.einsum("ij,ij->j", table, table)])
 
         m, n = len(self), self.features
-        with single_threaded_blas(m * n > CACHED_NUMBERS):
+        with single_threaded_blas(m * n * (n if products else 1) > WAKES_BLAS):
             blocks = row_blocks(m, n, 4 * n if products else 1)
             total = reduce(iadd, in_parallel(lambda share: reduce(iadd, map(of_block, share)), blocks))
         weight, offset = total[0, 0], total[0, 1:] / total[0, 0]
@@ -147,7 +147,7 @@ class HeldRows:
                 R = triangle_of(np.vstack([R, self._table(block, mean) * np.sqrt(self.w[block])[:, None]]))
             return R
 
-        with single_threaded_blas(len(self) * len(mean) > CACHED_NUMBERS):
+        with single_threaded_blas(len(self) * len(mean) ** 2 > WAKES_BLAS):
             return in_parallel(fold_in, row_blocks(len(self), len(mean), least=4 * len(mean)))
 
     def in_blocks(self, block: int, dtype: np.dtype, share: int = 0, shares: int = 1, room: Room = Room()) -> Blocks:  # noqa: B008

@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-from jaxml.cores import equal_parts, single_threaded_blas
+from jaxml.cores import WAKES_BLAS, equal_parts, single_threaded_blas
 from jaxml.models.structure import CONVEX, LINEAR, RIDGE, SMOOTH
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
@@ -54,7 +54,8 @@ class _Runs:
         for run in runs:
             self.minimizer.objective.use(hyper := self._hyper(run))
             start, grid = np.atleast_2d(self._start(run)), self.grid
-            way = None if start.any() else plain.way(design, start, float(hyper["l2"]), grid.steps, grid.tolerance)
+            with single_threaded_blas(self.cost.m * start.size**2 > WAKES_BLAS):
+                way = None if start.any() else plain.way(design, start, float(hyper["l2"]), grid.steps, grid.tolerance)
             if way is None:
                 left.append(run)
                 continue
