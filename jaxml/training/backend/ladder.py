@@ -9,6 +9,7 @@ from jaxml.training.backend.plan import CHUNK_NUMBERS, Plan, Shapes, power_of_tw
 LONG_JOB_SECONDS = 2.0  # such a job repays a compilation for its exact sizes
 SHORT_ROUND_SECONDS = 5e-3  # a job with longer rounds keeps its own width and columns, and hardly feels its last block
 BRIEF_JOB_SECONDS = 0.01  # the host's work is much of such a job, so filling its arrays up counts for less
+TINY_ROUND_SECONDS = 1e-4  # a fit that stops by its tolerance takes all such rounds in a few hundredths of a second
 ONE_BLOCK_ROWS = 512  # linear scores on so many rows are one block even in a brief job, and its length is compiled in
 CACHED_ROWS = 16_384  # a narrow table of so many rows stays in the cache from step to step
 
@@ -18,6 +19,7 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
     seconds = plan.round_seconds * shapes.steps / shapes.updates
     is_short = plan.round_seconds < SHORT_ROUND_SECONDS
     is_brief = seconds < BRIEF_JOB_SECONDS and shapes.features <= 64  # wider rows take longer to read than is counted
+    is_tiny_fit = shapes.linear and shapes.has_tolerance and plan.round_seconds < TINY_ROUND_SECONDS
     if is_short and seconds > LONG_JOB_SECONDS and not shapes.stops_early:
         return plan
     width = rung(plan.width, 8) if is_short else plan.width
@@ -25,9 +27,9 @@ def on_ladder(plan: Plan, shapes: Shapes) -> Plan:
         width = 1  # each run then stops when it is done, and any number of them share one program
     plan = plan._replace(width=width)
     if not plan.counted:
-        plan = _with_block(plan, shapes, is_brief)
+        plan = _with_block(plan, shapes, is_brief or is_tiny_fit)
     if shapes.takes_zero_columns and is_short:
-        plan = plan._replace(columns=_columns(plan, shapes, is_brief))
+        plan = plan._replace(columns=_columns(plan, shapes, is_brief, per_doubling=2 if is_tiny_fit else 8))
     capacity = most = _capacity(plan, shapes)
     if shapes.batch_size:
         most = min(most, room_for_batches(shapes.updates, shapes.batch_size) // shapes.updates)
@@ -54,7 +56,7 @@ def _with_block(plan: Plan, shapes: Shapes, is_brief: bool) -> Plan:
     return plan._replace(block=block, counted=True)
 
 
-def _columns(plan: Plan, shapes: Shapes, is_brief: bool) -> int:
+def _columns(plan: Plan, shapes: Shapes, is_brief: bool, per_doubling: int) -> int:
     """Where a product works on whole vectors of columns, filling one up costs little."""
     if not shapes.linear:
         return rung(shapes.features, 4, unit=8)
@@ -63,7 +65,7 @@ def _columns(plan: Plan, shapes: Shapes, is_brief: bool) -> int:
     if size <= 4 and (ones or plan.fused):
         return (4 if is_brief else size) - ones
     by_vectors = not ones and plan.width * shapes.scores > 4 and shapes.rows <= CACHED_ROWS
-    return rung(size, 8, unit=8 if by_vectors or is_brief else 4) - ones
+    return rung(size, per_doubling, unit=8 if by_vectors or is_brief else 4) - ones
 
 
 def _capacity(plan: Plan, shapes: Shapes) -> int:
