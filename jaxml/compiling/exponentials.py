@@ -1,6 +1,7 @@
 """eˣ and the sigmoid in plain arithmetic, which a CPU gets through in about 60% of the time of XLA's own.
 
 Both are right to a few units in the last place. An answer under four times the least normal number may be zero.
+Each ends in a barrier, because XLA does not vectorize a sum over classes that has so much arithmetic fused into it.
 """
 
 from math import comb, log, perm
@@ -14,13 +15,13 @@ LOG_2_HIGH, LOG_2_LOW = 355 / 512, -2.1219444005469058e-4  # their sum is log 2,
 
 def exp(x: Array) -> Array:
     numerator, denominator = _as_fraction(x)
-    return numerator / denominator
+    return lax.optimization_barrier(numerator / denominator)
 
 
 def sigmoid(z: Array) -> Array:
     """1 / (1 + e^−z), with a single division."""
     numerator, denominator = _as_fraction(-z)
-    return denominator / (denominator + numerator)
+    return lax.optimization_barrier(denominator / (denominator + numerator))
 
 
 def _as_fraction(x: Array) -> tuple[Array, Array]:
