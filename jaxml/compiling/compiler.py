@@ -29,6 +29,7 @@ _CPU = {
 # XLA writes a product out itself, up to 128 rows and columns, unless it may use threads. Its library is quicker at the
 # larger of those, but a loop that calls the library cannot become a single native function.
 LIBRARY_PRODUCTS = {"xla_cpu_multi_thread_eigen": True}
+UNOPTIMIZED = {"xla_backend_optimization_level": 0}  # for a small program that runs once
 
 KEPT = 64  # programs in memory
 _programs: OrderedDict[Hashable, Any] = OrderedDict()

@@ -47,10 +47,15 @@ def fingerprint(function: Callable, *args: Any) -> str:
     """The description of what a function computes at this moment, on arguments of these shapes."""
     with full_precision():  # JAX has no earlier trace of a new lambda to fall back on
         closed, outputs = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
-    digest = hashlib.sha256(str(jax.tree.structure(outputs)).encode())
-    for piece in _pieces(closed):
+    return TRACED + digest_of([closed, jax.tree.structure(outputs)])
+
+
+def digest_of(value: Any) -> str:
+    """Of a traced program, or a list that holds some."""
+    digest = hashlib.sha256()
+    for piece in _pieces(value):
         digest.update(piece)
-    return TRACED + digest.hexdigest()
+    return digest.hexdigest()
 
 
 def _pieces(value: Any) -> Iterator[bytes]:

@@ -21,9 +21,10 @@ def for_a_cpu(traced: jax.stages.Traced) -> Callable:
 def _quicker(equation: JaxprEqn) -> Callable | None:
     if equation.primitive is primitives.conv_general_dilated_p:
         return partial(convolutions.convolve, **equation.params)
-    if equation.primitive in _EXPONENTIALS and equation.outvars[0].aval.dtype.name in exponentials.PADE_DEGREES:
-        return _EXPONENTIALS[equation.primitive]
-    return None
+    if equation.primitive not in _EXPONENTIALS:
+        return None
+    answer: Any = equation.outvars[0].aval
+    return _EXPONENTIALS[equation.primitive] if answer.dtype.name in exponentials.PADE_DEGREES else None
 
 
 def _rewritten(value: Any) -> Any:

@@ -171,7 +171,7 @@ class Model:
         outputs = None if self.rules.one_score else classes if self.rules.has_classes else targets
         if self.init is parts.zeros:
             return parts.zeros(None, features, outputs)
-        with full_precision(), on_cpu(), jax.ensure_compile_time_eval():
+        with full_precision(), on_cpu(), jax.core.eval_context():
             params = self.init(np.random.default_rng(seed), features, outputs)
             return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)
 

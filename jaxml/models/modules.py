@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxml.compiling.cpus import on_cpu
+from jaxml.compiling.in_one_piece import in_one_piece
 from jaxml.errors import InputError
 from jaxml.models.logistic_regression import cross_entropy
 from jaxml.models.model import Model
@@ -50,7 +52,7 @@ def from_equinox(make: Callable[[Array], Any], task: TaskName = "regression", **
     if isinstance(make, eqx.Module):
         raise InputError("Pass a function that makes the module from a key, so that each seed can give its own start.")
     with on_cpu():
-        like = make(jax.random.key(0))
+        like = in_one_piece(make, jax.random.key(0))
     name, static = type(like).__name__, eqx.filter(like, eqx.is_inexact_array, inverse=True)
 
     def parts_of(tree: Any, *kinds: type) -> list[Any]:
@@ -77,7 +79,7 @@ def from_equinox(make: Callable[[Array], Any], task: TaskName = "regression", **
         return half_sum_of_squared_weights(bare)
 
     def start(rng: np.random.Generator, example: Array) -> Params:
-        return eqx.filter(make(_key(rng)), eqx.is_inexact_array)
+        return eqx.filter(in_one_piece(make, _key(rng)), eqx.is_inexact_array)
 
     is_random = bool(parts_of(like, eqx.nn.Dropout)) or (takes_key and not is_library_layer)
     return _model(name, apply, start, is_random, task, {"penalty": penalty} | parts)
@@ -92,7 +94,7 @@ def _from_linen(module: Any, task: TaskName, parts: dict[str, Any]) -> Model:
         return module.apply({"params": params}, X, rngs=rngs, **_mode(module, key is not None))
 
     def start(rng: np.random.Generator, example: Array) -> Params:
-        variables = module.init(_key(rng), example, **_mode(module, False))
+        variables = in_one_piece(partial(module.init, **_mode(module, False)), _key(rng), example)
         if set(variables) - {"params"}:
             raise InputError(_RUNNING_STATISTICS.format(name=name))
         return variables["params"]
@@ -103,15 +105,19 @@ def _from_linen(module: Any, task: TaskName, parts: dict[str, Any]) -> Model:
 def _from_nnx(given: Any, task: TaskName, parts: dict[str, Any]) -> Model:
     from flax import nnx
 
+    def made(key: Array) -> tuple[str, Any]:
+        module = given if is_finished or not callable(given) else given(nnx.Rngs(key))
+        if not isinstance(module, nnx.Module):
+            raise InputError(
+                f"from_flax takes a linen module, an nnx module or a function that makes one, not {given!r}."
+            )
+        if jax.tree.leaves(nnx.state(module, nnx.BatchStat)):
+            raise InputError(_RUNNING_STATISTICS.format(name=type(module).__name__))
+        return type(module).__name__, nnx.split(module, nnx.Param, nnx.RngState, ...)
+
     is_finished = isinstance(given, nnx.Module)
     with on_cpu():
-        module = given if is_finished or not callable(given) else given(nnx.Rngs(0))
-    if not isinstance(module, nnx.Module):
-        raise InputError(f"from_flax takes a linen module, an nnx module or a function that makes one, not {given!r}.")
-    pieces: Any = nnx.split(module, nnx.Param, nnx.RngState, ...)
-    name, (graph, own, randomness, rest) = type(module).__name__, pieces
-    if jax.tree.leaves(nnx.state(module, nnx.BatchStat)):
-        raise InputError(_RUNNING_STATISTICS.format(name=name))
+        name, (graph, own, randomness, rest) = in_one_piece(made, jax.random.key(0))
 
     def apply(params: Params, X: Array, key: Array | None) -> Array:
         def reseeded(leaf: Array) -> Array:
@@ -126,7 +132,7 @@ def _from_nnx(given: Any, task: TaskName, parts: dict[str, Any]) -> Model:
 
     def start(rng: np.random.Generator, example: Array) -> Params:
         if not is_finished:
-            return nnx.to_pure_dict(nnx.state(given(nnx.Rngs(_key(rng))), nnx.Param))
+            return nnx.to_pure_dict(in_one_piece(made, _key(rng))[1][1])
         params = jax.tree.map(np.asarray, nnx.to_pure_dict(own))
         if rng.bit_generator.seed_seq.entropy == 0:  # type: ignore[attr-defined]
             return params

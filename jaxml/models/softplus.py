@@ -1,6 +1,6 @@
 """The curved part of log(1 + eᶻ) = max(z, 0) + log(1 + e^−|z|), in a form that a CPU can vectorize.
 
-XLA's own float64 logarithm is a library call for each element, and would be half of a training step.
+XLA's own `log1p` takes nearly twice as long as this series, and a Mosaic kernel on a GPU has none.
 """
 
 from functools import cache

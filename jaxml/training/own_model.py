@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxml.compiling.compiler import Compiler
+from jaxml.compiling.compiler import UNOPTIMIZED, Compiler
 from jaxml.errors import InputError
 from jaxml.models import Model
 from jaxml.models.parts import Hyper, Params, linear_scores, squared_error
@@ -59,7 +59,7 @@ def _check(model: Model, params: Params, hyper: Hyper, rows: Rows) -> None:
     size = np.abs(rows.X).max(initial=0) or 1
     params = jax.tree.map(lambda leaf: leaf + rng.normal(size=leaf.shape) / (10 * size), params)
     compiler = Compiler()
-    compiler.options = {"xla_backend_optimization_level": 0}  # it is called once, so compiling is all of its time
+    compiler.options = UNOPTIMIZED
     together, apart, declared = compiler.call(_three_ways, (model,), params, hyper, rows)
     if not np.allclose(together, apart, rtol=1e-5, atol=0, equal_nan=True):
         raise InputError(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-LONG = "sweep churn.csv --target churned --rates 0.001,0.002 --set train.steps=10_000_000 --no-plots --json"
+LONG = "sweep churn.csv --target churned --rates 0.001,0.002 --set train.steps=3_000_000 --no-plots --json"
 # A background job inherits an ignored SIGINT, and a test cannot wait seconds for each checkpoint.
 PROGRAM = """
 import signal, jaxml.cli, jaxml.experiment.checkpoint
@@ -43,7 +43,7 @@ def test_a_run_survives_a_kill_and_then_ctrl_c(workspace):
     assert stop_after_a_new_checkpoint(signal.SIGKILL)[2] == -signal.SIGKILL
     out, err, status = stop_after_a_new_checkpoint(signal.SIGINT)
     assert (status, "--resume --out broken" in err) == (130, True)
-    assert 0 < json.loads(out)["best"]["steps"] < 10_000_000
+    assert 0 < json.loads(out)["best"]["steps"] < 3_000_000
     resumed, unbroken = (
         json.loads(start(f"{LONG} --out {out}").communicate()[0]) for out in ("broken --resume", "whole")
     )

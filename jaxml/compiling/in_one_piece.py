@@ -1,0 +1,48 @@
+"""Call a user's function as one program that is quick to compile. Called plainly, each of its operations is compiled.
+
+That suits the drawing of a module's first weights, where every shape of array would cost most of a second.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+
+from jaxml.compiling.compiler import UNOPTIMIZED
+from jaxml.compiling.identity import digest_of
+
+MOST_NUMBERS = 2_000_000  # unoptimized code takes longer to draw more than it saves
+
+
+@dataclass(frozen=True)
+class _Traced:
+    """Known by what it computes, so that a function that has changed is never served stale."""
+
+    digest: str
+    jaxpr: ClosedJaxpr = field(compare=False)
+
+
+def in_one_piece(function: Callable, *args: Any) -> Any:
+    """function(*args), for arrays as arguments. Its answer may be a pytree with leaves of any kind."""
+    answer = []
+
+    def computed_leaves(*args: Any) -> list:
+        answer.append(function(*args))
+        return [leaf for leaf in jax.tree.leaves(answer) if isinstance(leaf, jax.core.Tracer)]
+
+    try:
+        jaxpr = jax.make_jaxpr(computed_leaves)(*args)
+        if sum(leaf.size for leaf in jaxpr.out_avals) <= MOST_NUMBERS:
+            values = iter(_run(_Traced(digest_of(jaxpr), jaxpr), *args))
+            return jax.tree.map(lambda leaf: next(values) if isinstance(leaf, jax.core.Tracer) else leaf, answer[0])
+    except Exception:  # it may read its arrays in Python or NumPy; a fault of its own shows again below
+        pass
+    return function(*args)
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=UNOPTIMIZED)
+def _run(traced: _Traced, *args: Any) -> list:
+    return jaxpr_as_fun(traced.jaxpr)(*args)
