@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 CACHED_NUMBERS = 2**16  # a block of this many numbers stays in a core's cache
-WAKES_BLAS = 2**16  # a product of fewer multiplications is left to the calling thread anyway
+WAKES_BLAS = 2**18  # OpenBLAS keeps a product of fewer multiplications on the calling thread anyway
 WORTH_THREADS = 2_000_000  # a job on fewer numbers is done before other threads have woken
 
 

@@ -13,12 +13,14 @@ class Contest(NamedTuple):
     """
     peers:   each one's ways of doing the job, quickest first, such as with ever finer tolerances.
     agrees:  whether a peer's answer, the second argument, is as good as jaxml's, and jaxml's as good as the peer's.
+    floor:   only the part of the job that jaxml's method cannot do without, which floors.py times.
     """
 
     shape: tuple[int, ...]
     ours: Job
     peers: dict[str, list[Job]]
     agrees: Judge
+    floor: Job | None = None
 
     def qualified(self) -> dict[str, int]:
         """For each peer that can match jaxml's answer, the first of its ways that does."""

@@ -9,6 +9,7 @@ import numpy as np
 from contest import Contest, near, within
 from scipy import sparse
 from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.model_selection import KFold, learning_curve
 
@@ -92,7 +93,7 @@ def lasso(rng: np.random.Generator) -> Contest:
         for words in ("", " on the Gram matrix")
     }
     judge = within(partial(objective, X, y, l2=0, l1=l1), 1e-6)
-    return Contest(X.shape, fitting(LinearRegressor, X, y, l1=l1), peers, judge)
+    return Contest(X.shape, fitting(LinearRegressor, X, y, l1=l1), peers, judge, floor=lambda: X.T @ X)
 
 
 def penalty_path(rows: int, features: int, classes: int, count: int, rng: np.random.Generator) -> Contest:
@@ -116,6 +117,11 @@ def penalty_path(rows: int, features: int, classes: int, count: int, rng: np.ran
     def held_out_loss(chosen: float) -> float:
         return search().validation_loss[abs(np.log(l2 / chosen)).argmin()]
 
+    def products() -> None:
+        """Six passes over each fold's rows, for all the values of λ together."""
+        for _ in range(5 * 6):
+            np.ones((count, X.shape[1])) @ X[: len(X) * 4 // 5].T @ X[: len(X) * 4 // 5]
+
     if classes == 1:  # leaving one row out at a time is RidgeCV's fastest way
         peers = {"RidgeCV": [lambda: RidgeCV(l2).fit(X, y).alpha_]}
     else:
@@ -123,7 +129,18 @@ def penalty_path(rows: int, features: int, classes: int, count: int, rng: np.ran
         peers = {
             f"{solver}, n_jobs={jobs}": [partial(by_logistic, solver=solver, n_jobs=jobs)] for solver, jobs in ways
         }
-    return Contest(X.shape, ours, peers, within(held_out_loss, 1e-3))
+    return Contest(X.shape, ours, peers, within(held_out_loss, 1e-3), products)
+
+
+class Idle(ClassifierMixin, BaseEstimator):
+    """It takes no time to fit or to predict."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Idle:
+        self.classes_ = np.arange(2)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return np.full((len(X), 2), 0.5)
 
 
 def curve(rng: np.random.Generator) -> Contest:
@@ -136,7 +153,8 @@ def curve(rng: np.random.Generator) -> Contest:
         ].mean()
 
     peers = {name: [partial(last_score, LogisticRegression(solver=name))] for name in ("lbfgs", "newton-cholesky")}
-    return Contest(X.shape, partial(last_score, LogisticClassifier()), peers, within(float, 1e-3))
+    ours, idle = (partial(last_score, estimator) for estimator in (LogisticClassifier(), Idle()))
+    return Contest(X.shape, ours, peers, within(float, 1e-3), idle)
 
 
 def one_row(rng: np.random.Generator) -> Contest:

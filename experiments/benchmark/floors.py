@@ -5,9 +5,11 @@
 Each floor is a loop written for one workload alone. It has jaxml's compiler options and a thread for each core, its
 rows are laid out beforehand, and it checks nothing, watches for no divergence and returns no result. The fastest of
 several layouts counts. "products" has only the matrix products, and "bare loop" all the arithmetic of the job.
+A second table has the fits that are near their targets or miss them, each beside its `Contest.floor`.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -30,6 +32,13 @@ from jaxml.compiling.compiler import LIBRARY_PRODUCTS, Compiler
 from jaxml.cores import core_count, in_parallel
 from jaxml.precision import full_precision
 from jaxml.training.backend.plan import round_up
+
+NETWORKS = {  # the sizes of the layers, the runs, the epochs and the rows in a batch
+    "Adam, 20-32-5, 24 rates": ([20, 32, 5], 24, 20, 32),
+    "Adam, 100-128-64-10, 12 rates": ([100, 128, 64, 10], 12, 10, 128),
+    "Flax MLP, 16 rates in turn": ([20, 32, 5], 16, 30, 32),
+}
+FITS = ["logistic, 30 λ × 5 folds", "learning curve", "lasso", "PCA, small"]
 
 
 class Loop(NamedTuple):
@@ -93,7 +102,7 @@ def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
     cores, rng, compiler = core_count(), np.random.default_rng(0), Compiler()
     share = ceil(loop.runs / cores)
     if loop.batch:
-        splits, lengths = [(width, 1) for width in (1, 2, 3)], [loop.batch]
+        splits, lengths = [(width, 1) for width in {1, 2, share}], [loop.batch]
     elif loop.rows < 250:
         splits, lengths = dict.fromkeys((min(share, most), 1) for most in (8, 64, 512)), [round_up(loop.rows, 16)]
     else:
@@ -133,29 +142,37 @@ def contests(seed: int) -> Iterator[tuple[str, float, Loop, Callable[[], dict[st
             [each.features, *outputs], each.rows, each.runs, each.steps + 1, each.dtype, sweeps.MODELS[each.model].loss
         )
         yield f"{each.name}, {each.dtype}", each.target, loop, partial(of_sweep, each)
-    adam = jobs.contest_of(name := "Adam, 100-128-64-10, 12 rates", seed)
-    loop = Loop([100, 128, 64, 10], adam.shape[0], 12, 10, "float32", models.softmax().loss, jax.nn.relu, 128)
-    yield (
-        name,
-        jobs.JOBS[name].target,
-        loop,
-        lambda: {"jaxml": adam.ours} | {p: ways[0] for p, ways in adam.peers.items()},
-    )
+    for name, (sizes, runs, epochs, batch) in NETWORKS.items():
+        adam = jobs.contest_of(name, seed)
+        loop = Loop(sizes, adam.shape[0], runs, epochs, "float32", models.softmax().loss, jax.nn.relu, batch)
+        entrants = {"jaxml": adam.ours} | {peer: ways[0] for peer, ways in adam.peers.items()}
+        yield name, jobs.JOBS[name].target, loop, entrants.copy
+
+
+def fastest(ways: dict[Any, Callable]) -> Callable:
+    times = medians(ways, 1)
+    return ways[min(times, key=times.__getitem__)]
+
+
+def compared(name: str, target: float, timed: dict[str, Callable], peers: dict[str, Callable]) -> dict[str, str]:
+    times = medians(timed | {"peer": fastest(peers)}, 5)
+    ratios = {each: f"{times['peer'] / times[each]:.2f}×" for each in timed}
+    return {"workload": name, "fastest peer": duration(times["peer"]), "target": f"{target:g}×", **ratios}
 
 
 def measure(name: str, target: float, loop: Loop, entrants: Callable[[], dict[str, Callable]]) -> dict[str, str]:
-    def fastest(ways: dict[Any, Callable]) -> Callable:
-        times = medians(ways, 1)
-        return ways[min(times, key=times.__getitem__)]
-
     peers = entrants()
     timed = {"jaxml": peers.pop("jaxml")}
     timed |= {
         floor: fastest(dict(enumerate(layouts(loop, floor == "products")))) for floor in ("bare loop", "products")
     }
-    times = medians(timed | {"peer": fastest(peers)}, 5)
-    ratios = {each: f"{times['peer'] / times[each]:.2f}×" for each in timed}
-    return {"workload": name, "fastest peer": duration(times["peer"]), "target": f"{target:g}×", **ratios}
+    return compared(name, target, timed, peers)
+
+
+def measure_fit(name: str, seed: int) -> dict[str, str]:
+    contest = jobs.contest_of(name, seed)
+    peers = {peer: contest.peers[peer][way] for peer, way in contest.qualified().items()}
+    return compared(name, jobs.JOBS[name].target, {"jaxml": contest.ours, "floor": contest.floor}, peers)
 
 
 if __name__ == "__main__":
@@ -163,4 +180,8 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", help="words in the names of the workloads to run (default: all)")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    markdown(measure(*each) for each in contests(args.seed) if any(word in each[0] for word in args.names or [""]))
+    words = args.names or [""]
+    markdown(measure(*each) for each in contests(args.seed) if any(word in each[0] for word in words))
+    print()
+    warnings.simplefilter("ignore")
+    markdown(measure_fit(name, args.seed) for name in FITS if any(word in name for word in words))

@@ -83,7 +83,8 @@ def pca(rows: int, features: int, components: float, rng: np.random.Generator) -
     if components >= 1:
         peers["arpack"] = [fitting("arpack", tol=tolerance) for tolerance in (1e-2, 1e-4, 0)]
         peers["randomized"] = [fitting("randomized", iterated_power=power) for power in (4, 7, 12, 20)]
-    return Contest(X.shape, partial(PCA(components).fit, X), peers, within(lambda fit: fit.explained_variance_, 1e-6))
+    judge = within(lambda fit: fit.explained_variance_, 1e-6)
+    return Contest(X.shape, partial(PCA(components).fit, X), peers, judge, lambda: np.linalg.eigh(X.T @ X))
 
 
 def movie_lens(tolerance: float | None, rng: np.random.Generator) -> Contest:

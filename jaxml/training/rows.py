@@ -130,7 +130,7 @@ class HeldRows:
                 return np.array([np.dot(table[:, 0], table), np.einsum("ij,ij->j", table, table)])
 
         m, n = len(self), self.features
-        with single_threaded_blas(m * n * (n if products else 1) > WAKES_BLAS):
+        with single_threaded_blas(m * (n + 2) ** (2 if products else 1) > WAKES_BLAS):
             blocks = row_blocks(m, n, 4 * n if products else 1)
             total = reduce(iadd, in_parallel(lambda share: reduce(iadd, map(of_block, share)), blocks))
         weight, offset = total[0, 0], total[0, 1:] / total[0, 0]
