@@ -111,7 +111,7 @@ def groups_by(values: Mapping[str, np.ndarray], names: Iterable[str]) -> list[np
     """The runs, in groups that agree on these settings. A number that does not apply to a run counts as zero."""
     runs = np.arange(len(next(iter(values.values()))))
     columns = [values[name] for name in names if name in values]
-    if len(runs) == 1 or not columns:
+    if len(runs) == 1 or all(column.dtype.kind in "fi" and np.ptp(column) == 0 for column in columns):
         return [runs]
     keys = [np.nan_to_num(column) if column.dtype.kind in "fi" else list(map(str, column)) for column in columns]
     labels = np.unique([np.unique(key, return_inverse=True)[1] for key in keys], axis=1, return_inverse=True)[1].ravel()

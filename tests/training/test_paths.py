@@ -58,7 +58,8 @@ def test_narrow_tables_are_fused_in_blocks_and_equal_plain_descent(rows, feature
 
 
 @pytest.mark.parametrize(("classes", "rows", "threads"), [(2, 3001, 1), (2, 40_001, 3), (4, 3001, 1)])
-def test_short_rows_of_float32_are_transposed_and_give_what_float64_does(classes, rows, threads):
+def test_short_rows_of_float32_are_transposed_and_give_what_float64_does(classes, rows, threads, monkeypatch):
+    monkeypatch.setattr(devices, "core_count", lambda: 2)  # many cores would take so few runs each that they fuse
     rng, model = np.random.default_rng(0), jaxml.models.logistic() if classes == 2 else jaxml.models.softmax()
     X, y = rng.normal(size=(rows, 43)).astype(np.float32), rng.integers(classes, size=rows)
     settings = {"learning_rate": np.geomspace(0.1, 1, 24), "steps": 10, "weights": rng.random(rows)}

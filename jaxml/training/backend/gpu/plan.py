@@ -27,6 +27,7 @@ BURST_SECONDS = 4e-3  # enough to hide its launch, and little to waste past the 
 ON_CHIP_ROWS, ON_CHIP_COLUMNS = 128, 8  # the kernel's table comes in multiples of these
 ON_CHIP_BYTES = 2**15  # 64 registers of each thread
 ONE_PASS_BLOCKS = 2  # that kernel works on a copy of the table, which must fit in the working memory
+ONE_PASS_GAIN = 4  # it beats the estimate by more, and launching its rounds one by one would take longer than they do
 
 MULTIPLY, THREE_TERMS, ON_CHIP, ONE_PASS = "multiply-and-sum", "three-term products", "on-chip loop", "one-pass sum"
 
@@ -78,8 +79,9 @@ def _fits_in_registers(rows: int, params: int, itemsize: int) -> bool:
 def _in_bursts(found: Plan, shapes: Shapes, most_rounds: float) -> Plan:
     """A burst keeps the point and gradient of each of its rounds, and a chunk cannot end before its last burst."""
     most = min(found.block_numbers / (4 * found.width * max(shapes.params, ON_CHIP_COLUMNS)), most_rounds)
-    burst = power_of_two(min(BURST_SECONDS / found.round_seconds, most, 32 if shapes.stops_early else 256))
-    chunk = min(found.chunk, 4 * burst if shapes.stops_early else GPU_CHUNK_ROUNDS)
+    gain = ONE_PASS_GAIN if found.kernel == ONE_PASS else 1
+    burst = power_of_two(min(gain * BURST_SECONDS / found.round_seconds, most, 32 if shapes.stops_early else 256))
+    chunk = min(gain * found.chunk, power_of_two(most_rounds), 4 * burst if shapes.stops_early else GPU_CHUNK_ROUNDS)
     if found.kernel == ON_CHIP:
         chunk = power_of_two(min(most, GPU_CHUNK_ROUNDS))
     if found.mesh != (1, 1):
