@@ -102,7 +102,7 @@ def layouts(loop: Loop, only_products: bool) -> Iterator[Callable]:
     cores, rng, compiler = core_count(), np.random.default_rng(0), Compiler()
     share = ceil(loop.runs / cores)
     if loop.batch:
-        splits, lengths = [(width, 1) for width in {1, 2, share}], [loop.batch]
+        splits, lengths = [(width, 1) for width in {1, 2, 3, share} if loop.runs % width == 0], [loop.batch]
     elif loop.rows < 250:
         splits, lengths = dict.fromkeys((min(share, most), 1) for most in (8, 64, 512)), [round_up(loop.rows, 16)]
     else:
