@@ -92,22 +92,22 @@ class _OneThread:
         from threadpoolctl import ThreadpoolController
 
         self.libraries, self.lock = ThreadpoolController().select(user_api="blas"), threading.Lock()
-        self.holders, self.limit = list[int](), ExitStack()  # the thread, once for each time that it has entered
+        self.limit, self.owner, self.entries = ExitStack(), 0, 0
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self.lock:
-            if not self.holders:
+            if not self.entries:
                 self.limit.enter_context(self.libraries.limit(limits=1))
-            if is_holder := self.holders[:1] in ([], [threading.get_ident()]):
-                self.holders.append(threading.get_ident())
+                self.owner = threading.get_ident()
+            is_owner = self.owner == threading.get_ident()
+            self.entries += is_owner
         try:
             yield
         finally:
             with self.lock:
-                if is_holder:
-                    self.holders.pop()
-                if not self.holders:
+                self.entries -= is_owner
+                if not self.entries:
                     self.limit.close()
 
 

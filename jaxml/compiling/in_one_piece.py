@@ -4,6 +4,7 @@ That suits the drawing of a module's first weights, where every shape of array w
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -33,13 +34,11 @@ def in_one_piece(function: Callable, *args: Any) -> Any:
         answer.append(function(*args))
         return [leaf for leaf in jax.tree.leaves(answer) if isinstance(leaf, jax.core.Tracer)]
 
-    try:
+    with suppress(Exception):  # it may read its arrays in Python or NumPy; a fault of its own shows again below
         jaxpr = jax.make_jaxpr(computed_leaves)(*args)
         if sum(leaf.size for leaf in jaxpr.out_avals) <= MOST_NUMBERS:
             values = iter(_run(_Traced(digest_of(jaxpr), jaxpr), *args))
             return jax.tree.map(lambda leaf: next(values) if isinstance(leaf, jax.core.Tracer) else leaf, answer[0])
-    except Exception:  # it may read its arrays in Python or NumPy; a fault of its own shows again below
-        pass
     return function(*args)
 
 

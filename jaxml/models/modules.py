@@ -132,7 +132,8 @@ def _from_nnx(given: Any, task: TaskName, parts: dict[str, Any]) -> Model:
 
     def start(rng: np.random.Generator, example: Array) -> Params:
         if not is_finished:
-            return nnx.to_pure_dict(in_one_piece(made, _key(rng))[1][1])
+            _, (_, drawn, _, _) = in_one_piece(made, _key(rng))
+            return nnx.to_pure_dict(drawn)
         params = jax.tree.map(np.asarray, nnx.to_pure_dict(own))
         if rng.bit_generator.seed_seq.entropy == 0:  # type: ignore[attr-defined]
             return params
