@@ -10,11 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 
 import jaxml
 from jaxml.compiling import compiler, cpus, store
 from jaxml.models import linear, logistic, network, softmax
 from jaxml.precision import full_precision
+from jaxml.training import own_model
 from tests.training.reference import Forced, problem
 
 X, y = problem("logistic")
@@ -25,11 +28,12 @@ POISSON = jaxml.Model(lambda z, y: jnp.exp(z) - y * z)
 def sweep(tmp_path, monkeypatch):
     """Sweep as a new process would, and say how many programs that compiled."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    compiled, compile_ = [], compiler.Compiler._compile
-    monkeypatch.setattr(compiler.Compiler, "_compile", lambda *args: compiled.append(1) or compile_(*args))
+    compiled, compile_ = [], compiler._with_options
+    monkeypatch.setattr(compiler, "_with_options", lambda *args: compiled.append(1) or compile_(*args))
 
     def run(model=None):
         compiler.forget()
+        own_model._checked.clear()
         compiled.clear()
         cost = jaxml.train(model or logistic(), X, y, learning_rate=0.1, steps=1).cost[0]
         assert cost == pytest.approx(logistic().cost(-0.1 * logistic().gradient_by_hand(np.zeros(4), X, y), X, y))
@@ -58,11 +62,48 @@ def test_the_store_can_be_off_unwritable_or_not_private(sweep, tmp_path, monkeyp
     assert sweep() > 0
 
 
-def test_the_store_is_bounded_and_holds_none_of_a_users_code(sweep, monkeypatch):
+def test_a_users_model_is_compiled_once_on_a_machine(sweep):
+    def model():
+        return jaxml.Model(lambda z, y: jnp.logaddexp(0, z) - y * z, task="binary")
+
+    assert (sweep(model()) > 0, sweep(model())) == (True, 0)
+
+
+def test_a_users_stored_program_is_never_stale(sweep):
+    def run(function):
+        return compiler.Compiler()._compile(function, (a, b))(a, b)
+
+    def lowered_to(meaning):
+        operation = Primitive("own")
+        operation.def_abstract_eval(lambda x: x)
+        mlir.register_lowering(operation, mlir.lower_fun(meaning, multiple_results=False))
+        return lambda a, b: operation.bind(a)
+
+    a, b, weights = np.float32([1, 4]), np.float32([3, 5]), np.float32([2, 2])
+    versions = [
+        (lambda a, b: 2 * a, [2, 8]),
+        (lambda a, b: 3 * a, [3, 12]),
+        (lambda a, b: 3 * b, [9, 15]),
+        (lambda a, b: weights.copy() * a, [2, 8]),
+        (lambda a, b: (weights + np.float32([0, 1])) * a, [2, 12]),
+        (lowered_to(jnp.sqrt), [1, 2]),
+        (lowered_to(jnp.square), [1, 16]),
+    ]
+    for function, expected in versions * 2:
+        assert run(function).tolist() == expected
+    assert run(lambda a, b: {"twice": 2 * a})["twice"].tolist() == [2, 8]
+    assert len(list(store.folder().iterdir())) == len(versions)
+
+
+def test_a_program_that_holds_a_users_table_is_not_stored(sweep):
+    table = np.arange(5000, dtype=np.float32)
+    assert compiler.Compiler()._compile(lambda v: table @ v, (table,))(table) == pytest.approx(table @ table)
+    assert not list(store.folder().iterdir())
+
+
+def test_the_store_is_bounded(sweep, monkeypatch):
     sweep()
     stored = set(store.folder().iterdir())
-    assert sweep(jaxml.Model(lambda z, y: logistic().loss(z, y), task="binary")) > 0
-    assert set(store.folder().iterdir()) == stored
     monkeypatch.setattr(store, "MAX_BYTES", max(path.stat().st_size for path in stored))
     jaxml.train(linear(), X, y, learning_rate=0.1, steps=1)
     assert sum(path.stat().st_size for path in store.folder().iterdir()) <= store.MAX_BYTES

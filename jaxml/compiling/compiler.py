@@ -3,9 +3,10 @@
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
-from threading import Lock
+from threading import RLock
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 
 from jaxml.compiling import store
 from jaxml.compiling.cpus import calling_thread, one_thread
-from jaxml.compiling.identity import TRACED, describe
+from jaxml.compiling.identity import TRACED, describe, lasting_name
 from jaxml.compiling.rewriting import for_a_cpu
 from jaxml.errors import InputError
 from jaxml.precision import full_precision
@@ -33,13 +34,13 @@ UNOPTIMIZED = {"xla_backend_optimization_level": 0}  # for a small program that 
 
 KEPT = 64  # programs in memory
 _programs: OrderedDict[Hashable, Any] = OrderedDict()
-_lock = Lock()
+_lock = RLock()  # a user's function may call a model's methods while it is traced
 
 
 class Compiler:
     """Compiles for one device or mesh, and counts the time that this took. The default is the caller's own thread."""
 
-    def __init__(self, device: jax.Device | None = None) -> None:
+    def __init__(self, device: jax.Device | None = None, options: dict[str, Any] | None = None) -> None:
         if _first_process() != os.getpid():
             raise InputError(
                 "JAX cannot run in a process that was forked after it had started, and would hang. Start workers with "
@@ -47,7 +48,7 @@ class Compiler:
             )
         self.device = device or calling_thread()
         self.seconds = 0.0
-        self.options: dict[str, Any] = {}  # for XLA, beside those that a CPU always gets
+        self.options = options or {}  # for XLA, beside those that a CPU always gets
 
     def call(self, function: Callable, static: tuple, *args: Any) -> Any:
         """function(*static, *args) as NumPy arrays. It may be called from any thread."""
@@ -67,42 +68,48 @@ class Compiler:
         with _lock:
             if key not in _programs:
                 began = time.perf_counter()
-                name = repr(key) if TRACED not in code and not any(map(_is_spread, leaves)) else None
-                stored = name and store.load(name, self.device)
-                _programs[key] = stored or self._compile(partial(function, *static), args, name)
+                name = None if TRACED in code or any(map(_is_spread, leaves)) else repr(key)
+                stored = store.load(name, self.device) if name else None
+                found = stored and stored.on(self.device)
+                _programs[key] = found or self._compile(partial(function, *static), args, name)
                 self.seconds += time.perf_counter() - began
                 if len(_programs) > KEPT:
                     _programs.popitem(last=False)
             _programs.move_to_end(key)
             return _programs[key]
 
-    def _compile(self, function: Callable, args: tuple, stored_as: str | None = None) -> Any:
-        """XLA makes a loop one native function only if it sees no work in it that other threads could share.
+    def _compile(self, function: Callable, args: tuple, name: str | None = None) -> Any:
+        """jaxml's own programs are stored under a `name`. A user's is traced first, and found by what it computes.
 
-        So the calling thread's programs are compiled for a CPU that has no other threads, and then moved.
+        XLA makes a loop one native function only if it sees no work in it that other threads could share. So the
+        calling thread's programs are compiled for a CPU that has no other threads, and then moved.
         """
-        if must_move := self.device == calling_thread() and store.can_write():
+        device, is_spread, is_users = self.device, any(map(_is_spread, jax.tree.leaves(args))), name is None
+        options = (_CPU if device.platform == "cpu" else {}) | self.options
+        if must_move := device == calling_thread() and store.can_write():
             args = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), args)
-        program = self._compile_for(one_thread() if must_move else self.device, function, args)
-        if stored_as:
-            store.save(stored_as, self.device, program)
+        with _tracing_for(one_thread() if must_move else device):
+            traced = jax.jit(function).trace(*args)
+            if is_users and not is_spread and store.folder() and (lasting := lasting_name(traced)):
+                name, trees = repr([lasting, options]), (traced.in_tree, jax.tree.structure(traced.out_info))
+                if (stored := store.load(name, device)) and (program := stored._replace(trees=trees).on(device)):
+                    return program
+            if device.platform == "cpu" and not is_spread:
+                traced = jax.jit(for_a_cpu(traced)).trace(*args)
+            program = _with_options(traced.lower(), options)
+        written = store.Written.of(program) if name or must_move else None
+        if name and written:  # a user's trees may hold any of their objects, so they are left out
+            store.save(name, device, written._replace(trees=()) if is_users else written)
         if not must_move:
             return program
-        return store.moved(program, self.device) or self._compile_for(self.device, function, args)
+        with _tracing_for(device):
+            return (written and written.on(device)) or _with_options(traced.lower(), options)
 
-    def _compile_for(self, device: jax.Device, function: Callable, args: tuple) -> Any:
-        with (
-            full_precision(device.platform),
-            jax.default_device(device),
-            jax.core.eval_context(),
-            jax.disable_jit(False),
-        ):
-            traced = jax.jit(function).trace(*args)
-            if device.platform != "cpu":
-                return _with_options(traced.lower(), self.options)
-            if not any(map(_is_spread, jax.tree.leaves(args))):
-                traced = jax.jit(for_a_cpu(traced)).trace(*args)
-            return _with_options(traced.lower(), _CPU | self.options)
+
+@contextmanager
+def _tracing_for(device: jax.Device) -> Iterator[None]:
+    with full_precision(device.platform), jax.default_device(device), jax.core.eval_context(), jax.disable_jit(False):
+        yield
 
 
 def forget() -> None:

@@ -12,11 +12,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive, jaxprs_in_params, primitives
+from jax.extend.random import threefry_prng_impl
 
 from jaxml.precision import full_precision
 
 TRACED = "traced:"  # begins the description of a user's code
+LARGEST_CONSTANT = 8192  # bytes
+_OF_JAX = {each for module in (primitives, jax.lax) for each in vars(module).values() if isinstance(each, Primitive)}
 
 
 def is_ours(function: Any) -> bool:
@@ -50,6 +53,27 @@ def fingerprint(function: Callable, *args: Any) -> str:
     return TRACED + digest_of([closed, jax.tree.structure(outputs)])
 
 
+def lasting_name(traced: jax.stages.Traced) -> str | None:
+    """What a user's program is known by in any process. One that holds a table or a layer of theirs has no such name.
+
+    JAX's version fixes what its own operations mean. Any other is known by the code that it is lowered to.
+    """
+    pieces = list(_pieces([traced.jaxpr.in_avals, traced.jaxpr]))
+    if max(map(len, pieces)) > LARGEST_CONSTANT:
+        return None
+    if any(equation.primitive not in _OF_JAX for equation in equations(traced.jaxpr.jaxpr)):
+        pieces.append(traced.lower().as_text().encode())
+    return hashlib.sha256(b"".join(pieces)).hexdigest()
+
+
+def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """Those inside its loops and calls included."""
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
 def digest_of(value: Any) -> str:
     """Of a traced program, or a list that holds some."""
     digest = hashlib.sha256()
@@ -65,6 +89,8 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield from _operations(value.jaxpr)
     elif isinstance(value, Jaxpr):
         yield from _operations(value)
+    elif value is threefry_prng_impl:  # a tuple of functions, whose addresses are others in each process
+        yield b"threefry;"
     elif isinstance(value, tuple | list):
         for item in value:
             yield from _pieces(item)

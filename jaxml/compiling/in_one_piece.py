@@ -5,15 +5,14 @@ That suits the drawing of a module's first weights, where every shape of array w
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
-from jaxml.compiling.compiler import UNOPTIMIZED
-from jaxml.compiling.identity import digest_of
+from jaxml.compiling.compiler import UNOPTIMIZED, Compiler
+from jaxml.compiling.identity import TRACED, digest_of
 
 MOST_NUMBERS = 2_000_000  # unoptimized code takes longer to draw more than it saves
 
@@ -22,12 +21,12 @@ MOST_NUMBERS = 2_000_000  # unoptimized code takes longer to draw more than it s
 class _Traced:
     """Known by what it computes, so that a function that has changed is never served stale."""
 
-    digest: str
-    jaxpr: ClosedJaxpr = field(compare=False)
+    description: str
+    jaxpr: ClosedJaxpr
 
 
 def in_one_piece(function: Callable, *args: Any) -> Any:
-    """function(*args), for arrays as arguments. Its answer may be a pytree with leaves of any kind."""
+    """function(*args), for JAX arrays on one device. Its answer may be a pytree with leaves of any kind."""
     answer = []
 
     def computed_leaves(*args: Any) -> list:
@@ -37,11 +36,11 @@ def in_one_piece(function: Callable, *args: Any) -> Any:
     with suppress(Exception):  # it may read its arrays in Python or NumPy; a fault of its own shows again below
         jaxpr = jax.make_jaxpr(computed_leaves)(*args)
         if sum(leaf.size for leaf in jaxpr.out_avals) <= MOST_NUMBERS:
-            values = iter(_run(_Traced(digest_of(jaxpr), jaxpr), *args))
+            compiler = Compiler(args[0].device, UNOPTIMIZED)
+            values = iter(compiler.launch(_run, (_Traced(TRACED + digest_of(jaxpr), jaxpr),), *args))
             return jax.tree.map(lambda leaf: next(values) if isinstance(leaf, jax.core.Tracer) else leaf, answer[0])
     return function(*args)
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=UNOPTIMIZED)
 def _run(traced: _Traced, *args: Any) -> list:
     return jaxpr_as_fun(traced.jaxpr)(*args)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -38,24 +38,47 @@ def folder() -> Path | None:
     return None
 
 
-def load(key: str, device: jax.Device) -> Any:
-    """The program that was saved under this key, or None."""
+class Written(NamedTuple):
+    """A compiled program as bytes, and the pytree structures of its arguments and its answer."""
+
+    code: bytes
+    trees: tuple
+
+    @classmethod
+    def of(cls, program: Any) -> Written | None:
+        """None if JAX cannot write this program, as when it calls back into Python."""
+        with suppress(Exception):
+            if can_write():
+                code, *trees = serialize(program)
+                return cls(code, tuple(trees))
+        return None
+
+    def on(self, device: jax.Device) -> Any:
+        """The program on any device of its kind, or None if XLA refuses it."""
+        with suppress(Exception):
+            takes, gives = self.trees
+            return deserialize_and_load(self.code, takes, gives, backend=device.client, execution_devices=[device])
+        return None
+
+
+def load(key: str, device: jax.Device) -> Written | None:
+    """What was saved under this key, if anything."""
     if (path := _file(key, device)) is None:
         return None
     try:
-        program = _read(zlib.decompress(path.read_bytes()), device)  # zlib's checksum finds any damage first
-    except Exception:  # the file is absent or damaged, or XLA refuses it
+        written = Written(*pickle.loads(zlib.decompress(path.read_bytes())))  # zlib's checksum finds any damage first
+    except Exception:  # the file is absent or damaged
         return None
     with suppress(OSError):
         path.touch()
-    return program
+    return written
 
 
-def save(key: str, device: jax.Device, program: Any) -> None:
-    if not can_write() or (path := _file(key, device)) is None:
+def save(key: str, device: jax.Device, written: Written) -> None:
+    if (path := _file(key, device)) is None:
         return
-    with suppress(Exception):  # the disk is full, or JAX cannot write this program
-        content = zlib.compress(pickle.dumps(serialize(program)), 1)
+    with suppress(Exception):  # the disk is full, or a tree cannot be pickled
+        content = zlib.compress(pickle.dumps(tuple(written)), 1)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(content)
         Path(draft.name).replace(path)
@@ -65,18 +88,6 @@ def save(key: str, device: jax.Device, program: Any) -> None:
 def can_write() -> bool:
     """A program that has been read, from here or from JAX's own cache, cannot be written again whole."""
     return not jax.config.values["jax_compilation_cache_dir"]
-
-
-def moved(program: Any, device: jax.Device) -> Any:
-    """The program on another device of its kind, or None if it cannot be written, as when it calls back into Python."""
-    with suppress(Exception):
-        return _read(pickle.dumps(serialize(program)), device)
-    return None
-
-
-def _read(content: bytes, device: jax.Device) -> Any:
-    code, takes, gives = pickle.loads(content)
-    return deserialize_and_load(code, takes, gives, backend=device.client, execution_devices=[device])
 
 
 def _trim(folder: Path) -> None:

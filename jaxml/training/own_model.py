@@ -58,9 +58,7 @@ def _check(model: Model, params: Params, hyper: Hyper, rows: Rows) -> None:
     rng = np.random.default_rng(0)
     size = np.abs(rows.X).max(initial=0) or 1
     params = jax.tree.map(lambda leaf: leaf + rng.normal(size=leaf.shape) / (10 * size), params)
-    compiler = Compiler()
-    compiler.options = UNOPTIMIZED
-    together, apart, declared = compiler.call(_three_ways, (model,), params, hyper, rows)
+    together, apart, declared = Compiler(options=UNOPTIMIZED).call(_three_ways, (model,), params, hyper, rows)
     if not np.allclose(together, apart, rtol=1e-5, atol=0, equal_nan=True):
         raise InputError(
             f"In the {model.name} model, a row's loss depends on the other rows, as it does with X.mean(0) or batch "

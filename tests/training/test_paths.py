@@ -75,7 +75,7 @@ def test_short_rows_of_float32_are_transposed_and_give_what_float64_does(classes
 
 def test_only_a_long_job_is_compiled_for_its_exact_sizes():
     def plan(steps):
-        shapes = Shapes(301, 21, 22, 34, 8, steps=steps, linear=True, built_in=True, takes_zero_columns=True)
+        shapes = Shapes(301, 21, 22, 34, 8, steps=steps, linear=True, takes_zero_columns=True)
         return Planner().plan(shapes, Machine("cpu", 1, 2, 1e10))
 
     assert [(each.width, each.block, each.columns) for each in map(plan, (2000, 10**6))] == [

@@ -24,9 +24,9 @@ class Backend:
 
     def __init__(self, data: Data, plan: Plan, devices: list[jax.Device], program: Program, runs: Runs) -> None:
         own = next(device for device in devices if device.process_index == jax.process_index())
-        self.plan, self.devices, self.compiler, self.dtype = plan, devices, Compiler(own), data.m.dtype
+        self.plan, self.devices, self.dtype = plan, devices, data.m.dtype
         self.program = replace(program, capacity=max(plan.capacity, plan.chunk))
-        self.compiler.options = LIBRARY_PRODUCTS if plan.library else {}
+        self.compiler = Compiler(own, LIBRARY_PRODUCTS if plan.library else None)
         self.place(data, runs)
 
     def place(self, data: Data, runs: Runs) -> None:

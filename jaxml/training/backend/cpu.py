@@ -45,7 +45,7 @@ def plan(shapes: Shapes, machine: Machine) -> Plan:
     exact = exact._replace(fused=alone and _is_fused(exact, shapes))
     if not alone:
         return exact
-    chosen = on_ladder(exact, shapes) if shapes.built_in or shapes.linear else exact
+    chosen = on_ladder(exact, shapes)
     chosen = chosen._replace(fused=_is_fused(chosen, shapes), library=_repays_library(chosen, shapes))
     return chosen._replace(transposed=_is_better_transposed(chosen, shapes))
 

@@ -29,7 +29,6 @@ class Shapes(NamedTuple):
     linear: bool = False  # whether the model's scores are linear
     descent: bool = False  # gradient descent of one vector on all rows, with or without momentum
     default_penalty_no_validation: bool = False
-    built_in: bool = False  # the model is jaxml's own, so its programs are stored and should serve many tables
     takes_zero_columns: bool = False  # a feature that is always zero changes nothing for this model and solver
     scores: int = 1  # about how many numbers a run computes for each row: 1, the classes, or a network's units
     has_tolerance: bool = False  # a run stops once its gradient is small enough

@@ -59,7 +59,6 @@ def shapes_of(data: TrainingData, grid: Grid, tolerance: float | None) -> Shapes
         linear=linear,
         descent=one_vector and solver.entry_by_entry and batch_size is None,
         default_penalty_no_validation=data.validation is None and RIDGE in model.structure,
-        built_in=model.is_built_in,
         takes_zero_columns=model.ignores_zero_columns and is_table and not solver.evaluates_cost,
         # A convolution uses its weights again at each pixel, and is slow under vmap, so its runs go one at a time.
         scores=params if any(leaf.ndim > 2 for leaf in leaves) else ceil(params / (data.features + 1)),

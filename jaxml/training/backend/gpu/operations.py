@@ -1,14 +1,14 @@
 """What a model computes from each row, read from its trace. Its parameters' shapes do not tell."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, jaxprs_in_params, primitives
+from jax.extend.core import primitives
 
+from jaxml.compiling.identity import equations
 from jaxml.models import Model
 from jaxml.precision import full_precision
 from jaxml.training.rows import HeldRows, Rows, SparseRows
@@ -54,18 +54,11 @@ def row_shapes(rows: HeldRows) -> tuple[tuple[int, ...], ...]:
 def _operations(described: _Described, structure: Any, leaves: tuple) -> Operations:
     with full_precision():
         traced = jax.make_jaxpr(partial(Model.loss_sum, described.model))(*structure.unflatten(leaves))
-    equations = list(_equations(traced.jaxpr))
-    products = [equation for equation in equations if "precision" in equation.params]
-    largest = max(map(_numbers_per_row, (e for e in equations if e.primitive.name not in _VIEWS)), default=1)
+    everything: list[Any] = list(equations(traced.jaxpr))
+    products = [equation for equation in everything if "precision" in equation.params]
+    largest = max(map(_numbers_per_row, (e for e in everything if e.primitive.name not in _VIEWS)), default=1)
     plain = all(e.primitive is primitives.dot_general_p and e.outvars[0].aval.dtype == np.float32 for e in products)
     return Operations(max(sum(map(_numbers_per_row, products)), largest, 1), bool(products) and plain)
-
-
-def _equations(jaxpr: Jaxpr) -> Iterator[Any]:
-    for equation in jaxpr.eqns:
-        yield equation
-        for inner in jaxprs_in_params(equation.params):
-            yield from _equations(inner)
 
 
 def _numbers_per_row(equation: Any) -> int:
