@@ -12,6 +12,7 @@ from jaxml.cores import core_count, in_parallel, single_threaded_blas
 from jaxml.errors import InputError
 from jaxml.models import Model
 from jaxml.models.parts import Params
+from jaxml.models.support_vector_machine import gaussian_kernel, linear_scores
 from jaxml.settings import groups_by
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
@@ -24,6 +25,7 @@ from jaxml.training.solvers.threads import concurrently
 
 MAX_ROWS = 20_000  # their kernel matrix takes 3.2 GB
 MAX_LINEAR_FEATURES = 2_000  # up to this, the linear kernel needs no matrix and takes any number of rows
+MAX_SIMILARITIES = 2**22  # between the validation and the training rows, that are kept for one σ
 AIM, NEAR_ENOUGH = 1e-9, 1e-6  # duality gaps, as shares of J: the one that is sought, and the one that will do
 
 
@@ -46,7 +48,7 @@ class Dual(OwnSolver):
             data.validation.in_float64()
         jobs = [_along_C(data, rows, grid, values, runs) for runs in groups_by(values, ["sigma"])]
         m = len(rows.y)
-        yield from concurrently(jobs, m > 400 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
+        yield from concurrently(jobs, m > 160 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
 
 
 def _along_C(
@@ -57,13 +59,18 @@ def _along_C(
     kernel, tolerance = Kernel(X, sigma, may_be_held=len(y) <= MAX_ROWS), grid.tolerance or AIM
     sought = [1] if len(data.classes) == 2 else range(len(data.classes))
     problems = [Problem(kernel, np.where(y == label, 1.0, -1.0), w, tolerance) for label in sought]
+    held_out = _as_similarities(data.validation, kernel) if len(runs) > 2 else None
     for run in runs[np.argsort(values["C"][runs], kind="stable")].tolist():
         hyper = {name: each[run] for name, each in values.items()}
 
         def point(solutions: list[Solution], is_last: bool, hyper: dict = hyper) -> Point:
-            params = _params(kernel, solutions)
-            cost = sum(solution.primal for solution in solutions)
-            return Point(params, cost, data.held_out_loss(params, hyper) if is_last else data.loss_not_measured)
+            params, cost = _params(kernel, solutions), sum(solution.primal for solution in solutions)
+            if not is_last:
+                return Point(params, cost, data.loss_not_measured)
+            if held_out is None:
+                return Point(params, cost, data.held_out_loss(params, hyper))
+            errors = data.given_model.rules.errors(linear_scores(_theta(solutions), held_out.X), held_out.y)
+            return Point(params, cost, float(held_out.w @ errors / held_out.w.sum()))
 
         solutions = [problem.begin(hyper["C"]) for problem in problems]
         yield run, point(solutions, is_last=not grid.steps)
@@ -80,24 +87,38 @@ def _along_C(
         yield run, _end(solutions, max(tolerance, NEAR_ENOUGH))
 
 
+def _as_similarities(validation: TrainingData | None, kernel: Kernel) -> Rows | None:
+    """The validation rows as their similarities to the training rows, which then serve every C. None if too many."""
+    if validation is None or kernel.sigma is None or len(validation.rows) * kernel.m > MAX_SIMILARITIES:
+        return None
+    X, y, w = validation.in_float64()
+    return Rows(gaussian_kernel(X, kernel.X, kernel.sigma), y, w)
+
+
 def _params(kernel: Kernel, solutions: list[Solution]) -> Params:
     """Only the support vectors of some class become landmarks."""
     if kernel.sigma is None:
         theta = np.array([each.stretch * kernel.linear_theta(each.b, each.beta, each.weights) for each in solutions])
         return theta[0] if len(theta) == 1 else theta
-    support, beta = _support(solutions)
-    theta = np.column_stack([[solution.stretch * solution.b for solution in solutions], beta])
-    return {"theta": theta[0] if len(theta) == 1 else theta, "landmarks": kernel.X[support]}
+    theta, support = _theta(solutions), _support(solutions)
+    return {"theta": theta[..., np.append(0, support + 1)], "landmarks": kernel.X[support]}
 
 
-def _support(solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
-    beta = np.array([solution.stretch * solution.beta for solution in solutions])
-    support = np.flatnonzero(beta.any(axis=0))
-    return support, beta[:, support]
+def _theta(solutions: list[Solution]) -> np.ndarray:
+    """With every training row as a landmark."""
+    theta = np.empty((len(solutions), len(solutions[0].beta) + 1))
+    for row, solution in zip(theta, solutions, strict=True):
+        row[0], row[1:] = solution.stretch * solution.b, solution.stretch * solution.beta
+    return theta[0] if len(theta) == 1 else theta
+
+
+def _support(solutions: list[Solution]) -> np.ndarray:
+    return np.array([solution.beta for solution in solutions]).any(axis=0).nonzero()[0]
 
 
 def _end(solutions: list[Solution], near_enough: float) -> End:
     primal, dual = np.sum([(solution.primal, solution.dual) for solution in solutions], axis=0)
-    gap, (support, beta) = float(max(primal - dual, 0) / (primal or 1)), _support(solutions)
+    gap, support = float(max(primal - dual, 0) / (primal or 1)), _support(solutions)
+    beta = np.array([solution.stretch * solution.beta[support] for solution in solutions])
     details = {"duality_gap": gap, "support": support, "dual_coefficients": beta}
     return End(gap <= near_enough, () if gap <= near_enough else (GapRemains(float(f"{gap:.0e}")),), details)
