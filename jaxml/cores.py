@@ -58,6 +58,12 @@ def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T], numbers: f
     return found
 
 
+def meanwhile[R](function: Callable[[], R]) -> Callable[[], R]:
+    """Begin function() on another thread. What is returned gives its answer, and finds it if no thread was free."""
+    begun = _pool(os.getpid()).submit(function)
+    return lambda: function() if begun.cancel() else begun.result()
+
+
 def product(a: np.ndarray, b: Any) -> np.ndarray:
     """a @ b, without holding up other threads.
 

@@ -58,7 +58,10 @@ def lasting_name(traced: jax.stages.Traced) -> str | None:
 
     JAX's version fixes what its own operations mean. Any other is known by the code that it is lowered to.
     """
-    pieces = list(_pieces([traced.jaxpr.in_avals, traced.jaxpr]))
+    try:
+        pieces = list(_pieces([traced.jaxpr.in_avals, traced.jaxpr]))
+    except TypeError:  # it holds something with no value, as a GPU kernel does
+        return None
     if max(map(len, pieces)) > LARGEST_CONSTANT:
         return None
     if any(equation.primitive not in _OF_JAX for equation in equations(traced.jaxpr.jaxpr)):

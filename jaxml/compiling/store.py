@@ -107,13 +107,19 @@ def _file(key: str, device: jax.Device) -> Path | None:
 
 @cache
 def _installation() -> str:
-    """The code that a program is traced from, and the processor that it is compiled for."""
+    """The code that a program is traced from, and the processor that it is compiled for.
+
+    Source files are known as Python's own cache knows them, by size and time, which is quicker than reading them.
+    """
     import jaxlib
 
     optax = find_spec("optax")
     assert optax is not None and optax.origin is not None
-    digest = hashlib.sha256(Path(optax.origin).read_bytes())  # this file holds optax's version
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+    files = [Path(optax.origin)]  # it holds optax's version
+    for home, folders, names in Path(__file__).parents[1].walk():
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        files += [home / name for name in names if name.endswith(".py")]
+    sources = sorted((str(file), (found := file.stat()).st_size, found.st_mtime_ns) for file in files)
+    digest = hashlib.sha256(repr(sources).encode())
     processor = np.show_config("dicts")["SIMD Extensions"], platform.machine(), platform.node()
     return repr([digest.hexdigest(), jax.__version__, jaxlib.__version__, platform.python_version(), processor])

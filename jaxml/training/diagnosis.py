@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxml.cores import single_threaded_blas
+from jaxml.cores import WAKES_BLAS, single_threaded_blas
 from jaxml.models.parts import Hyper, host_scores
 from jaxml.models.structure import CONVEX, LINEAR, LOG_LOSS, RIDGE
 from jaxml.notice import Notice
@@ -31,7 +31,7 @@ def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
     notices: list[Notice] = []
     has_own_penalty = any(setting.section == "model" for setting in solver.settings)
     if {LINEAR, RIDGE, CONVEX} <= model.structure and not has_own_penalty:
-        check = _Check(data, grid, notices)
+        check, order = _Check(data, grid, notices), result.params[0].size
         for group in groups_by(result.settings, [setting.name for setting in model.settings]):
             if not (group := group[~diverged[group]]).size:
                 continue
@@ -41,7 +41,7 @@ def confirmed(result: Result, data: TrainingData, grid: Grid) -> Result:
                 at_optimum[group] = False
                 notices.append(separable_along(result.params[lowest], data))
             elif at_optimum[group].any() or (may_separate and solver.seeks_optimum):
-                with single_threaded_blas():
+                with single_threaded_blas(max(len(data.rows), order) * order**2 > WAKES_BLAS):
                     at_optimum[group] &= check.are_near_optimum(result, group, lowest)
     if solver.seeks_optimum and CONVEX in model.structure and not (grid.patience or data.options.halving or notices):
         notices += _why_short(result.steps[~at_optimum & ~diverged], result.execution.dtype, data, grid)

@@ -11,7 +11,7 @@ from jaxml.compiling.compiler import LIBRARY_PRODUCTS, Compiler
 from jaxml.training.backend.blocks import on_device
 from jaxml.training.backend.evaluate import arranged
 from jaxml.training.backend.plan import Plan, round_up, rung
-from jaxml.training.rows import Counted, HeldRows, Room, Transposed, transposed
+from jaxml.training.rows import Blocks, Counted, HeldRows, Room, Transposed, transposed
 from jaxml.training.solver import Evaluation, select
 from jaxml.training.state import Batches, Clock, Data, Program, Runs, Trace
 
@@ -55,9 +55,11 @@ class Backend:
         room = 0 if not counted else rung(count, 4) if size > 2**28 else rung(count, 1) if count > 64 else 64
         laid = rows.in_blocks(block, self.dtype, share, shares, Room(room, self.plan.columns))
         if self.plan.transposed and (counted or count > 1):
-            return Transposed(on_device(transposed(laid, count), self.devices[0]), np.int32(count))
-        laid = on_device(laid, self.devices[0])
-        return Counted(laid, np.int32(count)) if counted else laid
+            return Transposed(self.placed(transposed(laid, count)), np.int32(count))
+        return Counted(self.placed(laid), np.int32(count)) if counted else self.placed(laid)
+
+    def placed(self, blocks: Blocks) -> Blocks:
+        return on_device(blocks, self.devices[0])
 
 
 def entry(chunk: Chunk, program: Program, runs: Runs, data: Data, clock: Clock, batches: Batches | None) -> tuple:

@@ -18,6 +18,7 @@ from jaxml.training.backend.backend import Backend, Chunk, Job, entry, joined
 from jaxml.training.backend.evaluate import Evaluator, Sums, add, sums
 from jaxml.training.backend.ladder import ONE_BLOCK_ROWS, on_ladder
 from jaxml.training.backend.plan import Machine, Plan, Shapes
+from jaxml.training.rows import Blocks
 from jaxml.training.state import Clock, Data, Program, Runs, Trace
 from jaxml.training.stopping import RUNNING
 
@@ -100,6 +101,10 @@ class OverThreads(Backend):
 
     def __init__(self, data: Data, plan: Plan, devices: list[jax.Device], program: Program, runs: Runs) -> None:
         super().__init__(data, plan, [calling_thread()], replace(program, evaluate=Evaluator(_sums)), runs)
+
+    def placed(self, blocks: Blocks) -> Blocks:
+        """They are aligned, so XLA reads them where they are."""
+        return blocks
 
 
 class RunsOverThreads(OverThreads):

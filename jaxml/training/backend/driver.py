@@ -15,7 +15,7 @@ from jaxml.training import loop, stopping
 from jaxml.training.backend import start
 from jaxml.training.backend.backend import Chunk
 from jaxml.training.backend.history import History
-from jaxml.training.backend.order import order_of
+from jaxml.training.backend.order import Orders
 from jaxml.training.backend.plan import rung
 from jaxml.training.backend.planner import Planner
 from jaxml.training.grid import Grid
@@ -58,6 +58,7 @@ class Driver:
         program, runs = start.program_and_runs(data, grid, self.values, plan.columns)
         self.position = 0, runs  # the next round and the runs before it, which Ctrl-C must find set together
         self.backend = planner.backend(plan)(shared, plan, devices, program, runs)
+        self.orders = Orders(self.shapes, self.backend.plan)
         self.history = History(program.trace(runs.standing.kept), self.last_round)
 
     def __enter__(self) -> Self:
@@ -75,10 +76,10 @@ class Driver:
 
     def advance(self, chunk: Chunk) -> None:
         """Take every running run through one more chunk of rounds, and tell the monitor."""
-        (first, runs), cuts = self.position, self.cuts
-        end = min(first + self.backend.plan.chunk, self.last_round + 1, *(cut for cut in cuts if cut > first))
+        first, runs = self.position
+        end = self._end_of_chunk(first)
         runs = self._chunk(chunk, runs, first, end, self._width(first))
-        self.position = end, self._drop_worse_half(runs) if end in cuts and end > 1 else runs
+        self.position = end, self._drop_worse_half(runs) if end in self.cuts and end > 1 else runs
         self.data.options.monitor.update(self._progress())
 
     def result(self) -> Result:
@@ -117,6 +118,9 @@ class Driver:
             execution=Execution(self.solver.name, data.dtype.name, plan.platform, plan.describe(), *times, plan),
             notices=(WidenedToFloat64(widened),) if widened else self.advice,
         )
+
+    def _end_of_chunk(self, first: int) -> int:
+        return min(first + self.backend.plan.chunk, self.last_round + 1, *(cut for cut in self.cuts if cut > first))
 
     def _running(self) -> np.ndarray:
         return np.flatnonzero(self.position[1].standing.status == RUNNING)
@@ -162,6 +166,8 @@ class Driver:
                 jobs.append(
                     (jax.tree.map(partial(np.take, indices=np.resize(groups[-1], size), axis=0), runs), batches)
                 )
+        if self.shapes.batch_size and running.size:
+            self.orders.begin(int(seeds.min()), self._epochs(end, self._end_of_chunk(end)), busy_cores=len(jobs))
 
         tolerance = self.data.dtype.type(-1 if self.tolerance is None else self.tolerance)
         rounds = np.array([first, end, self.grid.steps, self.last_round], np.int32)
@@ -175,9 +181,13 @@ class Driver:
         return runs
 
     def _batches(self, seed: int, first: int, end: int) -> Batches:
-        order = order_of(self.shapes, self.backend.plan, int(seed), range(first, end))
+        order = self.orders.of(int(seed), self._epochs(first, end))
         key = np.int64(seed) if self.is_random else None
         return Batches(order, np.int32(self.shapes.updates), np.int32(self.shapes.rows), key)
+
+    def _epochs(self, first: int, end: int) -> range:
+        """Those of some rounds that take steps. The last only finds the cost."""
+        return range(first, min(end, self.last_round))
 
     def _drop_worse_half(self, runs: Runs) -> Runs:
         """Among each set of runs that can be ranked against each other."""

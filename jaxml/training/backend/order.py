@@ -1,16 +1,33 @@
 """The order in which mini-batches take the rows. It depends on the seed and the epoch alone."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from jaxml.cores import core_count, equal_parts, in_parallel
+from jaxml.cores import core_count, equal_parts, in_parallel, meanwhile
 from jaxml.training.backend.ladder import room_for_batches
 from jaxml.training.backend.plan import Plan, Shapes
 from jaxml.training.rows import aligned
 
 THREADED_ROWS = 2048  # a shorter shuffle is over before another thread could take the interpreter
+
+
+class Orders:
+    """Shuffling a narrow table takes as long as its steps, so the next chunk's order is drawn while this chunk runs."""
+
+    def __init__(self, shapes: Shapes, plan: Plan) -> None:
+        self.draw, self.is_threaded = partial(order_of, shapes, plan), shapes.rows >= THREADED_ROWS
+        self.begun: dict[tuple[int, range], Callable[[], np.ndarray]] = {}
+
+    def begin(self, seed: int, epochs: range, busy_cores: int) -> None:
+        """With no core to spare, a long table is shuffled sooner by all of them, between the chunks."""
+        if epochs and (busy_cores < core_count() or not self.is_threaded):
+            self.begun = {(seed, epochs): meanwhile(partial(self.draw, seed, epochs))}
+
+    def of(self, seed: int, epochs: range) -> np.ndarray:
+        return self.begun.pop((seed, epochs), partial(self.draw, seed, epochs))()
 
 
 def order_of(shapes: Shapes, plan: Plan, seed: int, epochs: range) -> np.ndarray:

@@ -26,7 +26,7 @@ def by_shape(vectors: Array, matrix: Array, transposed: bool = False) -> Array:
     flat = vectors.reshape(-1, vectors.shape[-1])
     if not is_inline(len(flat), matrix.shape, matrix.dtype.itemsize):
         return plainly(vectors, matrix, transposed)
-    if is_tiny(matrix.shape) and len(flat) > FEW_VECTORS:
+    if len(matrix) == 1 or (is_tiny(matrix.shape) and len(flat) > FEW_VECTORS):
         return multiplied_and_summed(vectors, matrix) if transposed else vectors @ matrix
     each = lax.map(lambda vector: matrix @ vector if transposed else vector @ matrix, flat)
     return each.reshape(*vectors.shape[:-1], -1)
