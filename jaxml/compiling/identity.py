@@ -5,9 +5,9 @@ closure, so it is known only by what it computes when it is traced.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -50,7 +50,12 @@ def fingerprint(function: Callable, *args: Any) -> str:
     """The description of what a function computes at this moment, on arguments of these shapes."""
     with full_precision():  # JAX has no earlier trace of a new lambda to fall back on
         closed, outputs = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
-    return TRACED + digest_of([closed, jax.tree.structure(outputs)])
+    return TRACED + _digest(_pieces([closed, jax.tree.structure(outputs)]))
+
+
+def of_operations(jaxpr: Jaxpr) -> str:
+    """The description of a traced program whose closed-over arrays will be given as arguments."""
+    return TRACED + _digest(_operations(jaxpr))
 
 
 def lasting_name(traced: jax.stages.Traced) -> str | None:
@@ -66,7 +71,7 @@ def lasting_name(traced: jax.stages.Traced) -> str | None:
         return None
     if any(equation.primitive not in _OF_JAX for equation in equations(traced.jaxpr.jaxpr)):
         pieces.append(traced.lower().as_text().encode())
-    return hashlib.sha256(b"".join(pieces)).hexdigest()
+    return _digest(pieces)
 
 
 def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
@@ -77,17 +82,18 @@ def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
             yield from equations(inner)
 
 
-def digest_of(value: Any) -> str:
-    """Of a traced program, or a list that holds some."""
+def _digest(pieces: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
-    for piece in _pieces(value):
+    for piece in pieces:
         digest.update(piece)
     return digest.hexdigest()
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
     """Every operation, connection and constant. A jaxpr's own text leaves large constants out."""
-    if isinstance(value, ClosedJaxpr):
+    if value is None or type(value) in (str, int, bool):  # as most are
+        yield f"{value!r};".encode()
+    elif isinstance(value, ClosedJaxpr):
         yield from _pieces(value.consts)
         yield from _operations(value.jaxpr)
     elif isinstance(value, Jaxpr):
@@ -95,6 +101,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif value is threefry_prng_impl:  # a tuple of functions, whose addresses are others in each process
         yield b"threefry;"
     elif isinstance(value, tuple | list):
+        yield b"%d of " % len(value)
         for item in value:
             yield from _pieces(item)
     elif isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
@@ -108,12 +115,23 @@ def _pieces(value: Any) -> Iterator[bytes]:
 def _operations(jaxpr: Jaxpr) -> Iterator[bytes]:
     numbers = {variable: number for number, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
 
-    def named(variables: Any) -> list[Any]:
-        return [(v.aval, v.val if isinstance(v, Literal) else numbers.setdefault(v, len(numbers))) for v in variables]
+    def named(variables: Any) -> Iterator[bytes]:
+        for each in variables:
+            yield _written(each.aval)
+            if isinstance(each, Literal):
+                yield from _pieces(each.val)
+            else:
+                yield b"#%d;" % numbers.setdefault(each, len(numbers))
 
     for equation in jaxpr.eqns:
         # A custom derivative is a new Python object at each trace. Callers trace the gradient, which runs it.
         is_custom = equation.primitive.name.startswith("custom_")
         options = [item for item in equation.params.items() if not is_custom or isinstance(item[1], ClosedJaxpr)]
-        yield from _pieces([equation.primitive.name, options, named([*equation.invars, *equation.outvars])])
-    yield from _pieces(named(jaxpr.outvars))
+        yield from _pieces([equation.primitive.name, options])
+        yield from named([*equation.invars, *equation.outvars])
+    yield from named(jaxpr.outvars)
+
+
+@lru_cache(maxsize=1024)
+def _written(aval: Any) -> bytes:
+    return f"{aval!r};".encode()

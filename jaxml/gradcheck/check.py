@@ -51,6 +51,7 @@ def judge(subject: Subject, explanations: Sequence[Explanation] = OF_A_MODEL) ->
     """The verdict on a subject at its own point. Call it inside `full_precision`."""
     try:
         with np.errstate(all="ignore"):
+            subject.compile()
             return _judge_around(Evidence(subject, subject.flat.theta), explanations)
     except ShapeError as error:
         return Report("fail", str(error), "transposed" if error.transposed else "wrong shape", error.place, "formula")

@@ -6,6 +6,8 @@ error falls. Coming from below, it cannot be misled by how φ looks from afar, w
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
+from math import isfinite, isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -64,15 +66,17 @@ def slope_at_zero(phi: Callable[[float], float], noise: Noise, scale: float, all
 
 
 def _change(phi: Callable[[float], float], step: float) -> float:
-    return float(np.abs([phi(step), phi(-step)]).max())
+    """The larger of the two sides', or NaN if either is."""
+    right, left = abs(phi(step)), abs(phi(-step))
+    return right if right > left or isnan(right) else left
 
 
 def _faint_step(phi: Callable[[float], float], noise: Noise, scale: float) -> float:
     """A step that changes φ by no more than FAINT times its noise, and not by far less."""
     faint, stride = FAINT * noise.level, RATIO**4
-    step = 2.0 ** np.round(np.log2(scale) - 32)  # powers of two add to θ with the least rounding
+    step = 2.0 ** np.round(np.log2(max(scale, 1e-300)) - 32)  # powers of two add to θ with the least rounding
     if _change(phi, step) <= faint:
-        while step < scale * 10.0**DECADES and _change(phi, step * stride) <= faint:
+        while step < max(scale, 1) * 10.0**DECADES and _change(phi, step * stride) <= faint:
             step *= stride
     else:
         while step > scale / 10.0**DECADES and not _change(phi, step) <= faint:
@@ -85,13 +89,14 @@ def _extrapolate(phi: Callable[[float], float], noise: Noise, step: float) -> Ru
 
     (φ(h) − φ(−h))/2h = slope + a·h² + …   and   (φ(h) + φ(−h))/h = jump + b·h + …
     """
-    h = step / np.array([RATIO**2, RATIO, 1])
-    right, left = np.array([phi(t) for t in h]), np.array([phi(-t) for t in h])
-    if not (np.isfinite(right) & np.isfinite(left)).all():
+    h = step / RATIO**2, step / RATIO, step
+    right, left = [phi(t) for t in h], [phi(-t) for t in h]
+    if not (h[0] > 0 and all(map(isfinite, right + left))):
         return Rung(Slope(np.nan, np.inf, 0.0, 0.0, 0.0), True, np.inf)
-    central, sides = (right - left) / (2 * h), (right + left) / h
-    slopes = (RATIO**2 * central[:2] - central[1:]) / (RATIO**2 - 1)
-    jumps = (RATIO * sides[:2] - sides[1:]) / (RATIO - 1)
+    central = [(right[i] - left[i]) / (2 * h[i]) for i in range(3)]
+    sides = [(right[i] + left[i]) / h[i] for i in range(3)]
+    slopes = [(RATIO**2 * finer - coarser) / (RATIO**2 - 1) for finer, coarser in pairwise(central)]
+    jumps = [(RATIO * finer - coarser) / (RATIO - 1) for finer, coarser in pairwise(sides)]
     blur = MARGIN * noise.after(_change(phi, h[0])) / h[0]
     bend = abs(sides[2]) / 2 + abs(central[2] - slopes[0])
     truncation = 2 * abs(slopes[1] - slopes[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxml.compiling.compiler import UNOPTIMIZED, Compiler
+from jaxml.compiling.in_one_piece import as_program
 from jaxml.errors import InputError
 from jaxml.gradcheck.flat_params import FlatParams
 from jaxml.gradcheck.frameworks import to_arrays, widen_tensor, without_tensors
@@ -17,7 +19,8 @@ from jaxml.gradcheck.noise import random_weights
 from jaxml.gradcheck.stale import discard_stale_compilations
 from jaxml.models.parts import Params
 
-CALLS_BEFORE_COMPILING = 400  # a Flax module takes 10 ms a call, and a check may make thousands
+TRIAL_POINTS = 6  # at which the compiled cost must agree with the plain one, as a random one would not
+LARGEST_COMPILED = 2_000_000  # numbers; on more, the arithmetic outweighs the dispatch, and may want every core
 
 
 class Subject:
@@ -36,7 +39,6 @@ class Subject:
         self.flat = FlatParams(arrays, name)
         self.args = jax.tree.map(widen, args)
         self._cost, self._gradient = cost, gradient
-        self._calls = count()
         self._compiled: Callable | None = None
         self.is_single_precision = False  # whether the formula has answered in less than float64
         value = self._call(cost, self.flat.theta, self.args)
@@ -53,22 +55,29 @@ class Subject:
         try:
             if self._compiled and args is None:
                 return float(self._compiled(theta))
-            value = float(np.asarray(self._J(self._call(self._cost, theta, args or self.args))).item())
+            return float(np.asarray(self._J(self._call(self._cost, theta, args or self.args))).item())
         except Exception:  # it worked at params, so the fault lies with this point or these arguments
             return np.nan
-        if args is None and next(self._calls) == CALLS_BEFORE_COMPILING:
-            self._compile(theta, value)
-        return value
 
-    def _compile(self, theta: np.ndarray, value: float) -> None:
-        """From here on the cost runs compiled, if JAX can follow it and then gives the same value."""
-        compiled = jax.jit(lambda theta: self._traced(self.flat.unflatten(theta)))
+    def compile(self) -> None:
+        """From here on the cost runs compiled, if JAX can follow it and it then gives the same values."""
+        theta, rng = self.flat.theta, np.random.default_rng(0)
+        nearby = (theta + (theta + (theta == 0)) * random_weights(rng, theta.size) / 100 for _ in range(TRIAL_POINTS))
         with suppress(Exception):
-            if abs(compiled(theta) - value) <= 4 * np.spacing(abs(value)):
+            compiled = self._as_program(self._traced, Compiler())
+            if compiled and all(np.isclose(compiled(at), self.cost(at), 1e-12, 0, equal_nan=True) for at in nearby):
                 self._compiled = compiled
 
-    def _traced(self, params: Params) -> jax.Array:
-        return jnp.sum(self._J(self._cost(self._restore(params), *self.args)))
+    def _as_program(self, function: Callable, compiler: Compiler) -> Callable[[np.ndarray], np.ndarray] | None:
+        """A function of the flat vector as one program, unless its arrays are large."""
+        closed = jax.make_jaxpr(function)(self.flat.theta)
+        if self.flat.size + sum(const.size for const in closed.consts) > LARGEST_COMPILED:
+            return None
+        program = as_program(closed, compiler, self.flat.theta)
+        return lambda theta: np.asarray(program(theta)[0])
+
+    def _traced(self, theta: Any) -> jax.Array:
+        return jnp.sum(self._J(self._cost(self._restore(self.flat.unflatten(theta)), *self.args)))
 
     def formula(self, theta: np.ndarray) -> np.ndarray:
         function = self._cost if self._gradient is None else self._gradient
@@ -80,10 +89,16 @@ class Subject:
     def autodiff(self, theta: np.ndarray) -> np.ndarray | None:
         """jax.grad of the cost, or None if JAX cannot follow it."""
         try:
-            gradient = jax.grad(self._traced)(self.flat.unflatten(theta))
+            return np.array(self._autodiff(theta), np.float64)
         except Exception:  # NumPy, SciPy, pandas, PyTorch and math each refuse a tracer in a way of their own
             return None
-        return np.concatenate(jax.tree.leaves(gradient), axis=None, dtype=np.float64)
+
+    @cached_property
+    def _autodiff(self) -> Callable:
+        gradient = jax.grad(self._traced)
+        with suppress(Exception):  # a cost that branches on its parameters has a gradient, but only step by step
+            return self._as_program(gradient, Compiler(options=UNOPTIMIZED)) or gradient
+        return gradient
 
     def refresh(self) -> None:
         """Make sure that neither function answers from a compilation that is out of date."""

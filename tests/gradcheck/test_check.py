@@ -336,3 +336,33 @@ def test_a_compiled_function_is_checked_as_it_is_now(theta):
     assert check_gradient(cost, gradient, theta).kind == "factor of 2"
     factors["gradient"] = 2.0
     assert check_gradient(cost, gradient, theta).verdict == "pass"
+
+
+@pytest.mark.parametrize("decayed", [1e-40, 1e-200, 1e-320])
+def test_a_weight_that_has_decayed_to_almost_nothing_is_still_checked(decayed):
+    theta = np.array([decayed, 1.0])
+    assert check_gradient(lambda t: np.sin(t).sum(), np.cos, theta)
+    assert check_gradient(lambda t: np.sin(t).sum(), lambda t: np.cos(t) * [1.01, 1], theta).place == "params[0]"
+
+
+def test_a_cost_in_jax_is_compiled_once_for_any_rows_of_its_shape(compilations):
+    calls = []
+
+    def counted(*args):
+        calls.append(1)
+        return squares(*args)
+
+    assert check_gradient(counted, squares_gradient, THETA, X, Y) and len(calls) < 20
+    before = len(compilations)
+    assert check_gradient(counted, squares_gradient, -THETA, 2 * X, 1 - Y)
+    assert not check_gradient(counted, lambda theta, *_: squares_gradient(theta, X, Y), THETA, 2 * X, Y)
+    assert len(compilations) == before
+
+
+def test_compiling_does_not_freeze_a_random_cost():
+    rng = np.random.default_rng(0)
+
+    def on_half_the_rows(theta, X, y):
+        return squares(theta, *(part[rng.integers(2) :: 2] for part in (X, y)))
+
+    assert check_gradient(on_half_the_rows, squares_gradient, THETA, X, Y).verdict == "inconclusive"
