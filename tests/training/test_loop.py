@@ -132,6 +132,14 @@ def test_mini_batches_follow_the_seeds_order_and_record_once_an_epoch():
         assert_same((run.params, run.cost), (theta, logistic().cost(theta, X, y, 2)))
 
 
+@pytest.mark.parametrize("seed", [3, [3, 4]])
+def test_an_order_that_is_drawn_ahead_is_that_of_its_own_chunk(seed):
+    X, y = problem("logistic", 45)
+    how = {"learning_rate": 0.3, "batch_size": 10, "steps": 103, "seed": seed}
+    whole, in_chunks = (jaxml.train(logistic(), X, y, planner=Forced(chunk=rounds), **how) for rounds in (64, 4))
+    assert_allclose(in_chunks.history, whole.history, rtol=1e-12)
+
+
 def test_mini_batches_are_judged_on_the_gradient_where_they_end():
     X, y = problem("linear")
     exact = X @ [1, 2, 3] + 4

@@ -35,6 +35,16 @@ def test_an_svm_sweep_has_libsvms_scores(sigma):
     assert run.model.cost(run.params, X, y, weights=weights) == pytest.approx(run.cost, rel=1e-10)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_svm_sweep_is_judged_on_what_each_run_predicts(classes):
+    labels, weights = (y + (X[:, 3] > 1)) % classes, np.arange(50) % 3 + 0.5
+    held_out = X[70:], labels[70:], weights
+    result = train(models.svm(), X[:70], labels[:70], C=[0.3, 3, 30], sigma=[0.7, 3], validation=held_out)
+    expected = [np.average(run.predict(X[70:]) != labels[70:], weights=weights) for run in result]
+    assert_allclose(result.validation_loss, expected)
+    assert len(set(expected)) > 2
+
+
 def test_several_classes_are_each_against_the_rest():
     X, y = datasets.load_iris(return_X_y=True)
     run = train(models.svm(), X, np.array(["a", "b", "c"])[y]).best
