@@ -96,8 +96,9 @@ def test_a_users_stored_program_is_never_stale(sweep):
 
 
 def test_a_program_that_holds_a_users_table_is_not_stored(sweep):
-    table = np.arange(5000, dtype=np.float32)
-    assert compiler.Compiler()._compile(lambda v: table @ v, (table,))(table) == pytest.approx(table @ table)
+    columns, row = list(np.arange(5000, dtype=np.float32).reshape(10, 500)), np.ones(500, np.float32)
+    program = compiler.Compiler()._compile(lambda row: sum(column @ row for column in columns), (row,))
+    assert program(row) == pytest.approx(np.sum(columns))
     assert not list(store.folder().iterdir())
 
 

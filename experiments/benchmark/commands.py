@@ -73,6 +73,10 @@ def start_up() -> Iterator[dict[str, str]]:
     )
 
 
+def checking() -> Iterator[dict[str, str]]:
+    yield row("`jaxml check`, of every model", medians({"check": Command("-m", "jaxml", "check")}, 3)["check"], "-", "")
+
+
 def long_descent() -> Iterator[dict[str, str]]:
     """The loop is timed for 20,000 steps and for none, and scaled to 300,000."""
     loop = {steps: Command("-c", LEARNERS_LOOP, locate("ex2data1.txt"), steps) for steps in ("0", "20000")}
@@ -115,9 +119,8 @@ def row(command: str, seconds: float, yardstick: str, comparison: str) -> dict[s
 
 
 if __name__ == "__main__":
-    cases = [
-        case for case in (start_up, long_descent, million_rows) if case.__name__ in (sys.argv[1:] or [case.__name__])
-    ]
+    cases = start_up, checking, long_descent, million_rows
+    cases = [case for case in cases if case.__name__ in (sys.argv[1:] or [case.__name__])]
     if "JAXML_DATA" in os.environ:
         os.environ["JAXML_DATA"] = str(Path(os.environ["JAXML_DATA"]).resolve())
     with tempfile.TemporaryDirectory() as folder:

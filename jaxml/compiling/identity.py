@@ -18,8 +18,12 @@ from jax.extend.random import threefry_prng_impl
 from jaxml.precision import full_precision
 
 TRACED = "traced:"  # begins the description of a user's code
-LARGEST_CONSTANT = 8192  # bytes
+MOST_STORED_BYTES = 8192  # in all the arrays that a user's program holds
 _OF_JAX = {each for module in (primitives, jax.lax) for each in vars(module).values() if isinstance(each, Primitive)}
+
+
+class _Array(bytes):
+    """The content of an array that a program holds."""
 
 
 def is_ours(function: Any) -> bool:
@@ -67,7 +71,7 @@ def lasting_name(traced: jax.stages.Traced) -> str | None:
         pieces = list(_pieces([traced.jaxpr.in_avals, traced.jaxpr]))
     except TypeError:  # it holds something with no value, as a GPU kernel does
         return None
-    if max(map(len, pieces)) > LARGEST_CONSTANT:
+    if sum(len(piece) for piece in pieces if isinstance(piece, _Array)) > MOST_STORED_BYTES:
         return None
     if any(equation.primitive not in _OF_JAX for equation in equations(traced.jaxpr.jaxpr)):
         pieces.append(traced.lower().as_text().encode())
@@ -107,7 +111,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         yield from _pieces(jax.random.key_data(value))
     elif hasattr(value, "__array__") and not isinstance(value, type):
-        yield np.asarray(value).tobytes()
+        yield (_Array if np.ndim(value) else bytes)(np.asarray(value).tobytes())
     else:
         yield f"{value!r};".encode()
 

@@ -1,14 +1,15 @@
 """The cost and gradient under test, as functions of one flat float64 vector."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 
 from jaxml.compiling.compiler import UNOPTIMIZED, Compiler
 from jaxml.compiling.in_one_piece import as_program
@@ -21,6 +22,7 @@ from jaxml.models.parts import Params
 
 TRIAL_POINTS = 6  # at which the compiled cost must agree with the plain one, as a random one would not
 LARGEST_COMPILED = 2_000_000  # numbers; on more, the arithmetic outweighs the dispatch, and may want every core
+MOST_REPEATS = 100  # of one operation; more come from a Python loop over the rows, which takes XLA minutes
 
 
 class Subject:
@@ -40,6 +42,7 @@ class Subject:
         self.args = jax.tree.map(widen, args)
         self._cost, self._gradient = cost, gradient
         self._compiled: Callable | None = None
+        self._autodiff: Callable = jax.grad(self._traced)
         self.is_single_precision = False  # whether the formula has answered in less than float64
         value = self._call(cost, self.flat.theta, self.args)
         self._returns_pair = isinstance(value, tuple) and len(value) == 2
@@ -60,21 +63,16 @@ class Subject:
             return np.nan
 
     def compile(self) -> None:
-        """From here on the cost runs compiled, if JAX can follow it and it then gives the same values."""
+        """From here on the cost and jax.grad run compiled, if JAX can follow the cost and its values stay the same."""
         theta, rng = self.flat.theta, np.random.default_rng(0)
         nearby = (theta + (theta + (theta == 0)) * random_weights(rng, theta.size) / 100 for _ in range(TRIAL_POINTS))
         with suppress(Exception):
-            compiled = self._as_program(self._traced, Compiler())
-            if compiled and all(np.isclose(compiled(at), self.cost(at), 1e-12, 0, equal_nan=True) for at in nearby):
-                self._compiled = compiled
-
-    def _as_program(self, function: Callable, compiler: Compiler) -> Callable[[np.ndarray], np.ndarray] | None:
-        """A function of the flat vector as one program, unless its arrays are large."""
-        closed = jax.make_jaxpr(function)(self.flat.theta)
-        if self.flat.size + sum(const.size for const in closed.consts) > LARGEST_COMPILED:
-            return None
-        program = as_program(closed, compiler, self.flat.theta)
-        return lambda theta: np.asarray(program(theta)[0])
+            if _repays_compiling(closed := jax.make_jaxpr(self._traced)(theta)):
+                compiled = _on_host(as_program(closed, Compiler(), theta))
+                if all(np.isclose(compiled(at), self.cost(at), 1e-12, 0, equal_nan=True) for at in nearby):
+                    self._compiled = compiled
+                    gradient = jax.make_jaxpr(jax.grad(self._traced))(theta)
+                    self._autodiff = _on_host(as_program(gradient, Compiler(options=UNOPTIMIZED), theta))
 
     def _traced(self, theta: Any) -> jax.Array:
         return jnp.sum(self._J(self._cost(self._restore(self.flat.unflatten(theta)), *self.args)))
@@ -92,13 +90,6 @@ class Subject:
             return np.array(self._autodiff(theta), np.float64)
         except Exception:  # NumPy, SciPy, pandas, PyTorch and math each refuse a tracer in a way of their own
             return None
-
-    @cached_property
-    def _autodiff(self) -> Callable:
-        gradient = jax.grad(self._traced)
-        with suppress(Exception):  # a cost that branches on its parameters has a gradient, but only step by step
-            return self._as_program(gradient, Compiler(options=UNOPTIMIZED)) or gradient
-        return gradient
 
     def refresh(self) -> None:
         """Make sure that neither function answers from a compilation that is out of date."""
@@ -138,6 +129,16 @@ class Subject:
         except AttributeError:  # written for JAX's arrays, as with theta.at[0]
             answer = function(self._restore(jax.tree.map(jnp.asarray, self.flat.unflatten(theta))), *args)
         return without_tensors(answer)
+
+
+def _repays_compiling(cost: ClosedJaxpr) -> bool:
+    operations = Counter((each.primitive, *(out.aval for out in each.outvars)) for each in cost.eqns)
+    numbers = sum(array.size for array in (*cost.in_avals, *cost.consts))
+    return numbers <= LARGEST_COMPILED and max(operations.values(), default=0) <= MOST_REPEATS
+
+
+def _on_host(program: Callable[..., list]) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda theta: np.asarray(program(theta)[0])
 
 
 def _is_float_array(value: Any) -> bool:

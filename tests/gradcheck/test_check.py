@@ -366,3 +366,12 @@ def test_compiling_does_not_freeze_a_random_cost():
         return squares(theta, *(part[rng.integers(2) :: 2] for part in (X, y)))
 
     assert check_gradient(on_half_the_rows, squares_gradient, THETA, X, Y).verdict == "inconclusive"
+
+
+def test_a_python_loop_over_the_rows_is_not_compiled(monkeypatch):
+    def row_by_row(theta, X, y):
+        return sum((x @ theta - target) ** 2 for x, target in zip(X, y, strict=True)) / (2 * len(y))
+
+    monkeypatch.setattr("jaxml.gradcheck.subject.as_program", lambda *args: pytest.fail("it was compiled"))
+    report = check_gradient(row_by_row, squares_gradient, THETA, np.tile(X, (4, 1)), np.tile(Y, 4))
+    assert report and report.worst[0].autodiff is not None
