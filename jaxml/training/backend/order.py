@@ -18,12 +18,12 @@ class Orders:
     """Shuffling a narrow table takes as long as its steps, so the next chunk's order is drawn while this chunk runs."""
 
     def __init__(self, shapes: Shapes, plan: Plan) -> None:
-        self.draw, self.is_threaded = partial(order_of, shapes, plan), shapes.rows >= THREADED_ROWS
+        self.draw = partial(order_of, shapes, plan)
         self.begun: dict[tuple[int, range], Callable[[], np.ndarray]] = {}
 
     def begin(self, seed: int, epochs: range, busy_cores: int) -> None:
-        """With no core to spare, a long table is shuffled sooner by all of them, between the chunks."""
-        if epochs and (busy_cores < core_count() or not self.is_threaded):
+        """With no core to spare, it would only hold up one of the chunk's threads."""
+        if epochs and busy_cores < core_count():
             self.begun = {(seed, epochs): meanwhile(partial(self.draw, seed, epochs))}
 
     def of(self, seed: int, epochs: range) -> np.ndarray:
