@@ -22,10 +22,6 @@ MOST_STORED_BYTES = 8192  # in all the arrays that a user's program holds
 _OF_JAX = {each for module in (primitives, jax.lax) for each in vars(module).values() if isinstance(each, Primitive)}
 
 
-class _Array(bytes):
-    """The content of an array that a program holds."""
-
-
 def is_ours(function: Any) -> bool:
     """Whether this is a top-level function of jaxml, perhaps with some plain arguments filled in."""
     function = function.func if isinstance(function, partial) else function
@@ -71,7 +67,7 @@ def lasting_name(traced: jax.stages.Traced) -> str | None:
         pieces = list(_pieces([traced.jaxpr.in_avals, traced.jaxpr]))
     except TypeError:  # it holds something with no value, as a GPU kernel does
         return None
-    if sum(len(piece) for piece in pieces if isinstance(piece, _Array)) > MOST_STORED_BYTES:
+    if sum(len(piece) for piece in pieces if isinstance(piece, memoryview)) > MOST_STORED_BYTES:
         return None
     if any(equation.primitive not in _OF_JAX for equation in equations(traced.jaxpr.jaxpr)):
         pieces.append(traced.lower().as_text().encode())
@@ -86,15 +82,18 @@ def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
             yield from equations(inner)
 
 
-def _digest(pieces: Iterable[bytes]) -> str:
+def _digest(pieces: Iterable[bytes | memoryview]) -> str:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
     return digest.hexdigest()
 
 
-def _pieces(value: Any) -> Iterator[bytes]:
-    """Every operation, connection and constant. A jaxpr's own text leaves large constants out."""
+def _pieces(value: Any) -> Iterator[bytes | memoryview]:
+    """Every operation, connection and constant. A jaxpr's own text leaves large constants out.
+
+    An array's content comes as a memoryview, so that it can be told from the rest.
+    """
     if value is None or type(value) in (str, int, bool):  # as most are
         yield f"{value!r};".encode()
     elif isinstance(value, ClosedJaxpr):
@@ -111,15 +110,16 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         yield from _pieces(jax.random.key_data(value))
     elif hasattr(value, "__array__") and not isinstance(value, type):
-        yield (_Array if np.ndim(value) else bytes)(np.asarray(value).tobytes())
+        content = np.asarray(value).tobytes()
+        yield memoryview(content) if np.ndim(value) else content
     else:
         yield f"{value!r};".encode()
 
 
-def _operations(jaxpr: Jaxpr) -> Iterator[bytes]:
+def _operations(jaxpr: Jaxpr) -> Iterator[bytes | memoryview]:
     numbers = {variable: number for number, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
 
-    def named(variables: Any) -> Iterator[bytes]:
+    def named(variables: Any) -> Iterator[bytes | memoryview]:
         for each in variables:
             yield _written(each.aval)
             if isinstance(each, Literal):

@@ -71,7 +71,7 @@ class Subject:
                 compiled = _on_host(as_program(closed, Compiler(), theta))
                 if all(np.isclose(compiled(at), self.cost(at), 1e-12, 0, equal_nan=True) for at in nearby):
                     self._compiled = compiled
-                    gradient = jax.make_jaxpr(jax.grad(self._traced))(theta)
+                    gradient = jax.make_jaxpr(self._autodiff)(theta)
                     self._autodiff = _on_host(as_program(gradient, Compiler(options=UNOPTIMIZED), theta))
 
     def _traced(self, theta: Any) -> jax.Array:
