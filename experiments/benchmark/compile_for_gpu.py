@@ -1,10 +1,11 @@
 """Compile every GPU path with XLA's CUDA compiler, Mosaic and ptxas, for cards that need not be there.
 
-    python experiments/benchmark/compile_for_gpu.py [--cards t4 ...] [--seconds 5] [NAME ...]
+    python experiments/benchmark/compile_for_gpu.py [--cards t4 ...] [NAME ...]
 
 It needs JAX's CUDA plugin. It fails if a burst has a branch or a loop of unknown length, if a
 program needs more memory than was planned or the plan more than the card has, if a Mosaic kernel spills registers, or
-if a program takes too long to compile. A real card adds the time that XLA spends on trying out its kernels.
+if a program takes over 30 times as long to compile as a small plain JAX loop does just before it. That is a ratio
+because seconds differ threefold between machines. A real card adds the time that XLA spends on trying out its kernels.
 """
 
 import argparse
@@ -35,6 +36,8 @@ from jaxml.training.backend.evaluate import BLOCKS_PER_SUBTOTAL
 from jaxml.training.backend.gpu import resident
 from jaxml.training.rows import Rows
 from jaxml.training.solvers.newton import on_device
+
+MOST_PLAIN_LOOPS = 30  # about twice what the slowest programs take
 
 
 class Job(NamedTuple):
@@ -101,8 +104,25 @@ def passes_over_rows(card: str) -> list[Compiled]:
     ]
 
 
-def measure(most_seconds: float, card: str, number: int) -> dict[str, str]:
-    job = JOBS[number]
+def plain_loop_seconds() -> float:
+    """How fast this machine compiles now: a sweep of a small network with nothing of jaxml's in it, for a T4."""
+
+    def cost(layers: list, X: jax.Array, y: jax.Array) -> jax.Array:
+        return jnp.logaddexp(0, -y * (jnp.tanh(X @ layers[0]) @ layers[1])).mean()
+
+    def run(rate: jax.Array, start: list, X: jax.Array, y: jax.Array) -> tuple:
+        def step(layers: list, _: None) -> tuple:
+            value, gradient = jax.value_and_grad(cost)(layers, X, y)
+            return jax.tree.map(lambda layer, slope: layer - rate * slope, layers, gradient), value
+
+        return jax.lax.scan(step, start, length=100)
+
+    rate, *start, X, y = (np.zeros(shape, np.float32) for shape in [8, (32, 16), 16, (1024, 32), 1024])
+    return compile_for(devices_of(CARDS["t4"], 1), jax.vmap(run, (0, None, None, None)), rate, start, X, y).seconds
+
+
+def measure(card: str, number: int) -> dict[str, str]:
+    job, plain_loop = JOBS[number], plain_loop_seconds()
     os.environ["JAXML_GPU_KERNELS"] = str(int(job.case.uses_kernels))
     planner, arguments = ForAbsentCard(CARDS[card], job.devices, job.table_share), job.case.arguments()
     if job.targets > 1:
@@ -121,12 +141,13 @@ def measure(most_seconds: float, card: str, number: int) -> dict[str, str]:
         "a plan that does not fit": planner.planned_bytes > planner.memory,
         "no kernel": job.case.uses_kernels and not kernel_spills,
         "a kernel that spills": any(kernel_spills),
-        "slow to compile": seconds > most_seconds,
+        "slow to compile": seconds > MOST_PLAIN_LOOPS * plain_loop,
     }
     return {
         "card": card,
         "sweep": f"{job.case.name}, {job.case.dtype}",
         "compiling": f"{seconds:.1f} s",
+        "over a plain loop": f"{seconds / plain_loop:.1f}×",
         "spilled": f"{sum(sum(each.spilled.values()) for each in programs)} B",
         "memory": f"{size / 1e9:.2f} GB",
         "planned": f"{planner.planned_bytes / 1e9:.2f} GB",
@@ -139,7 +160,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", help="sweeps to compile, by a part of their name (default: all)")
     parser.add_argument("--cards", nargs="+", choices=CARDS, default=list(CARDS))
-    parser.add_argument("--seconds", type=float, default=5, help="the most that a program may take (default: 5)")
     args = parser.parse_args()
     work = [
         (card, number)
@@ -153,7 +173,7 @@ def main() -> int:
     print(f"JAX {jax.__version__}\n")
     rows: list[dict[str, str]] = []
     with ProcessPoolExecutor(min(core_count(), 8), get_context("spawn")) as pool:
-        found = pool.map(partial(measure, args.seconds), *zip(*work, strict=True))
+        found = pool.map(measure, *zip(*work, strict=True))
         markdown(rows.append(row) or row for row in found)
     faulty = sum(bool(row["faults"]) for row in rows)
     print(f"\n{len(rows)} sweeps compiled, {faulty} with faults.")
