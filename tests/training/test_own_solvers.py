@@ -80,6 +80,61 @@ def test_a_sparse_svm_is_the_dense_one(columns):
     assert costs[0] == pytest.approx(costs[1], rel=1e-8)
 
 
+def words(rows, vocabulary, length, classes=2):
+    """Counts of words, some far more common than others, which each class uses at rates of its own."""
+    rng = np.random.default_rng(1)
+    labels, rates = (
+        np.arange(rows) % classes,
+        rng.lognormal(0, 0.6, (classes, vocabulary)) / np.arange(5, vocabulary + 5),
+    )
+    used = np.concatenate([rng.choice(vocabulary, (rows, length), p=each / each.sum())[None] for each in rates])
+    places = np.repeat(np.arange(rows), length), used[labels, np.arange(rows)].ravel()
+    return sparse.csr_array((np.ones(rows * length), places), (rows, vocabulary)), labels
+
+
+def with_repeated_entries(rows):
+    return sparse.csr_array((np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr), rows.shape)
+
+
+@pytest.mark.parametrize("form", [with_repeated_entries, sparse.csr_array.toarray, lambda rows: rows.toarray("F")])
+def test_an_svm_on_words_has_libsvms_scores_without_a_kernel_matrix(form, monkeypatch):
+    monkeypatch.delattr(kernel.Kernel, "matrix")
+    (rows, labels), weights = words(900, 500, 12, classes=3), np.arange(900) % 3 + 0.5
+    for run in train(models.svm("linear"), form(rows), labels, C=[0.03, 0.01], weights=weights):
+        theirs = SVC(C=run.settings["C"], kernel="linear", tol=1e-9)
+        expected = [
+            theirs.fit(rows.toarray(), labels == k, weights).decision_function(rows.toarray()) for k in range(3)
+        ]
+        assert_allclose(run.model.answers(run.params, rows), np.transpose(expected), atol=1e-4)
+        assert run.model.cost(run.params, rows.toarray(), labels, weights=weights) == pytest.approx(run.cost, rel=1e-10)
+        assert run.details["duality_gap"] <= 1e-9
+
+
+def test_an_svm_on_words_beside_a_column_of_years_goes_on_to_another_method():
+    rows, labels = words(600, 200, 8)
+    years = np.arange(600) % 7
+    near, far = (np.column_stack([rows.toarray(), years + first]) for first in (0, 2000))
+    run, expected = train(models.svm("linear"), far, labels).best, SVC(kernel="linear", tol=1e-9).fit(near, labels)
+    assert run.status == "converged"
+    assert_allclose(run.model.answers(run.params, far)[:, 1], expected.decision_function(near), atol=1e-3)
+
+
+def test_an_svm_takes_any_number_of_rows_of_words():
+    rows, labels = words(21_000, 2_500, 30)
+    run = train(models.svm("linear", C=0.003), rows, labels).best
+    margins = (2 * labels - 1) * (rows @ run.params[1:] + run.params[0])
+    beta, support = run.details["dual_coefficients"][0], run.details["support"]
+    primal = 0.003 * (1 - margins).clip(0).sum() + (run.params[1:] ** 2).sum() / 2
+    assert abs(beta).sum() - ((beta @ rows[support]) ** 2).sum() / 2 == pytest.approx(primal, rel=1e-8)
+    assert abs(beta.sum()) < 1e-8 and abs(beta).max() <= 0.003 * (1 + 1e-6)
+
+
+def test_an_svm_refuses_many_dense_rows_of_many_features(monkeypatch):
+    monkeypatch.setattr(kernel, "MAX_LINEAR_FEATURES", 70)
+    with pytest.raises(InputError, match=r"up to 20,000 rows, not 20,001.*75% zeros"):
+        train(models.svm("linear"), np.full((20_001, 71), 2.0), np.arange(20_001) % 2)
+
+
 def test_every_C_and_class_shares_a_kernel_matrix(monkeypatch):
     built, aligned = [], kernel.aligned
     monkeypatch.setattr(kernel, "aligned", lambda *args: built.append(args) or aligned(*args))

@@ -19,12 +19,10 @@ from jaxml.training.inputs import TrainingData
 from jaxml.training.notices import GapRemains
 from jaxml.training.rows import Rows
 from jaxml.training.solver import End, OwnSolver, Point
-from jaxml.training.solvers.svm.kernel import Kernel
+from jaxml.training.solvers.svm.kernel import MAX_LINEAR_FEATURES, MAX_ROWS, MOST_NONZERO, Kernel
 from jaxml.training.solvers.svm.problem import Problem, Solution
 from jaxml.training.solvers.threads import concurrently
 
-MAX_ROWS = 20_000  # their kernel matrix takes 3.2 GB
-MAX_LINEAR_FEATURES = 2_000  # up to this, the linear kernel needs no matrix and takes any number of rows
 MAX_SIMILARITIES = 2**22  # between the validation and the training rows, that are kept for one σ
 AIM, NEAR_ENOUGH = 1e-9, 1e-6  # duality gaps, as shares of J: the one that is sought, and the one that will do
 
@@ -32,15 +30,12 @@ AIM, NEAR_ENOUGH = 1e-9, 1e-6  # duality gaps, as shares of J: the one that is s
 @dataclass(frozen=True)
 class Dual(OwnSolver):
     name = "dual"
-    path = "sequential minimal optimization, or an interior-point method"
+    path = "coordinate ascent, sequential minimal optimization or an interior-point method"
 
     def require_room(self, model: Model, rows: int, features: int) -> None:
-        if rows > MAX_ROWS and not (model.has_linear_scores and features <= MAX_LINEAR_FEATURES):
-            linear = f"kernel = 'linear' on up to {MAX_LINEAR_FEATURES:,} features"
-            raise InputError(
-                f"An SVM holds the kernel of every pair of rows, so it takes up to {MAX_ROWS:,} rows, not {rows:,}. "
-                f"Use a sample of them, or {linear}, logistic regression or a network, which take any number."
-            )
+        """The linear kernel's limit depends on how many entries are zero, so it is checked once those are known."""
+        if rows > MAX_ROWS and not model.has_linear_scores:
+            raise _too_many(rows)
 
     def solve(self, data: TrainingData, grid: Grid) -> Generator[tuple[int, Point | End]]:
         rows, values = data.in_float64(), grid.values()
@@ -51,12 +46,22 @@ class Dual(OwnSolver):
         yield from concurrently(jobs, m > 160 and min(core_count(), len(jobs)) * m**2 <= MAX_ROWS**2)
 
 
+def _too_many(rows: int) -> InputError:
+    return InputError(
+        f"An SVM holds the kernel of every pair of rows, so it takes up to {MAX_ROWS:,} rows, not {rows:,}. "
+        f"Use a sample of them, logistic regression or a network. With kernel = 'linear' it takes any number, if they "
+        f"have up to {MAX_LINEAR_FEATURES:,} features or at least {1 - MOST_NONZERO:.0%} zeros."
+    )
+
+
 def _along_C(
     data: TrainingData, rows: Rows, grid: Grid, values: dict[str, np.ndarray], runs: np.ndarray
 ) -> Iterator[tuple[int, Point | End]]:
     assert data.classes is not None
     (X, y, w), sigma = rows, values["sigma"][runs[0]] if "sigma" in values else None
-    kernel, tolerance = Kernel(X, sigma, may_be_held=len(y) <= MAX_ROWS), grid.tolerance or AIM
+    kernel, tolerance = Kernel(X, sigma), grid.tolerance or AIM
+    if kernel.sparse is None and not kernel.can_be_built:
+        raise _too_many(len(y))
     sought = [1] if len(data.classes) == 2 else range(len(data.classes))
     problems = [Problem(kernel, np.where(y == label, 1.0, -1.0), w, tolerance) for label in sought]
     held_out = _as_similarities(data.validation, kernel) if len(runs) > 2 else None
@@ -76,7 +81,7 @@ def _along_C(
         yield run, point(solutions, is_last=not grid.steps)
         for step in range(1, grid.steps + 1):
             is_threaded = len(problems) > 1 and len(y) > 100
-            if is_threaded:
+            if is_threaded and kernel.sparse is None:  # so that every core helps to build it
                 kernel.prepare()
             with single_threaded_blas(is_threaded):
                 solutions = in_parallel(Problem.advance, problems, numbers=np.inf if is_threaded else 0)

@@ -1,6 +1,7 @@
 """The kernel of some training rows, as a matrix or as features whose products make it. Each is built when needed."""
 
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,31 +11,41 @@ from jaxml.cores import CACHED_NUMBERS, WORTH_THREADS, in_parallel, single_threa
 from jaxml.models.support_vector_machine import gaussian_kernel
 from jaxml.training.backend.plan import rung
 from jaxml.training.rows import aligned
+from jaxml.training.solvers.svm.coordinate_ascent import Entries
 
+MAX_ROWS = 20_000  # their kernel matrix takes 3.2 GB
+MAX_LINEAR_FEATURES = 2_000  # of the interior-point method, which needs no matrix and takes any number of rows
 FEW_FEATURES = 64  # with so few, an interior-point method on them is as quick as SMO at its best
+ROWS_TO_A_FEATURE = 16  # and so it is with so many rows to each
+MOST_NONZERO = 0.25  # the share of the entries, up to which a dense table is worth holding as a sparse one
 
 
 class Kernel:
-    """`sigma` is None for the linear kernel."""
+    """`sigma` is None for the linear kernel. `sparse` holds rows of many features that are mostly zeros, or is None."""
 
-    def __init__(self, X: Any, sigma: float | None, may_be_held: bool) -> None:
+    def __init__(self, X: Any, sigma: float | None) -> None:
         self.X, self.sigma, (self.m, n) = X, sigma, X.shape
         self.has_own_features = sigma is None and n <= self.m
-        self.needs_matrix = may_be_held and not (self.has_own_features and n <= FEW_FEATURES)
+        is_tall = self.m > MAX_ROWS or n <= max(FEW_FEATURES, min(self.m / ROWS_TO_A_FEATURE, MAX_LINEAR_FEATURES))
+        self.needs_matrix = not (self.has_own_features and is_tall)
+        self.can_be_built = self.m <= MAX_ROWS or (sigma is None and n <= MAX_LINEAR_FEATURES)
         self.size = rung(self.m, 2 if self.m < 4096 else 8, 128)  # so that few sizes are ever compiled
+        self.sparse = _if_mostly_zeros(X) if sigma is None and n > FEW_FEATURES else None
+        self.entries, self._lock = None if self.sparse is None else Entries.of(self.sparse), Lock()
 
     def prepare(self) -> None:
-        """Build what every class will need, before their threads ask for it."""
-        assert (self.diagonal if self.needs_matrix else self.features) is not None
+        """Build what SMO or the interior-point method needs, once for the threads of all the classes."""
+        with self._lock:
+            assert (self.diagonal if self.needs_matrix else self.features) is not None
 
     @cached_property
-    def _origin(self) -> np.ndarray:
+    def origin(self) -> np.ndarray:
         """Moving the origin changes only b, and a linear kernel of centred rows loses fewer digits."""
         return np.zeros(self.X.shape[1]) if arrays.is_sparse(self.X) else self.X.mean(axis=0)
 
     @cached_property
     def _centred(self) -> Any:
-        return self.X if arrays.is_sparse(self.X) else self.X - self._origin
+        return self.X if arrays.is_sparse(self.X) else self.X - self.origin
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -77,5 +88,19 @@ class Kernel:
 
     def linear_theta(self, b: float, beta: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """θ for the rows as they were given. Unless it is known already, w = Xᵀβ."""
-        weights = beta @ self._centred if weights is None else weights
-        return np.append(b - weights @ self._origin, weights)
+        if weights is None:
+            weights = beta @ self._centred if beta.any() else np.zeros(self.X.shape[1])
+        return np.append(b - weights @ self.origin, weights)
+
+
+def _if_mostly_zeros(X: Any) -> Any:
+    """X as a CSR array with each entry once, or None. A sparse X is never made dense, whatever it holds."""
+    if arrays.is_sparse(X):
+        return X if X.has_canonical_format else X.tocoo().tocsr()
+    lines = X.T if np.isfortran(X) else X  # read as they lie in memory, which SciPy's own conversion does not
+    if np.count_nonzero(is_entry := lines != 0) > MOST_NONZERO * X.size:
+        return None
+    from scipy.sparse import csr_array
+
+    places = np.divmod(np.flatnonzero(is_entry), lines.shape[1])
+    return csr_array((lines[places], places if lines is X else places[::-1]), X.shape)

@@ -9,7 +9,7 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array, lax
 
-_at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
 
 def steps(
@@ -26,14 +26,14 @@ def steps(
     def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
         beta, g, count, _ = state
         i, steepest = best(jnp.where(beta < high, g, -jnp.inf))
-        Ki, slopes = _at(K, i), steepest - g
-        curvatures = jnp.maximum(_at(diagonal, i) + diagonal - 2 * Ki, flat)
+        Ki, slopes = at(K, i), steepest - g
+        curvatures = jnp.maximum(at(diagonal, i) + diagonal - 2 * Ki, flat)
         j, gain = best(jnp.where((beta > low) & (slopes > 0), slopes**2 / curvatures, 0))
-        curvature = jnp.maximum(_at(diagonal, i) + _at(diagonal, j) - 2 * _at(Ki, j), flat)
-        room = jnp.minimum(_at(high, i) - _at(beta, i), _at(beta, j) - _at(low, j))
-        size = jnp.clip((steepest - _at(g, j)) / curvature, 0, room)
+        curvature = jnp.maximum(at(diagonal, i) + at(diagonal, j) - 2 * at(Ki, j), flat)
+        room = jnp.minimum(at(high, i) - at(beta, i), at(beta, j) - at(low, j))
+        size = jnp.clip((steepest - at(g, j)) / curvature, 0, room)
         beta = jnp.clip(beta + jnp.where(places == i, size, jnp.where(places == j, -size, 0)), low, high)
-        return beta, g - size * (Ki - _at(K, j)), count + 1, gain
+        return beta, g - size * (Ki - at(K, j)), count + 1, gain
 
     start: tuple[Array, ...] = beta, g, jnp.zeros_like(most), jnp.full_like(least_gain, jnp.inf)
     beta, g, count, _ = lax.while_loop(lambda state: (state[2] < most) & (state[3] > least_gain), step, start)
