@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxml.cores import WORTH_THREADS, core_count, in_parallel
 from jaxml.errors import InputError
 
 MAX_CLASSES = 10_000
@@ -98,6 +99,15 @@ def one_per_row(values: Any, rows: int, name: str, several: bool = False) -> Any
     return values
 
 
+def all_finite(array: np.ndarray) -> bool:
+    """A finite sum shows it sooner on a large array, and takes no memory. One that overflows shows nothing."""
+    if array.size >= WORTH_THREADS:
+        parts = np.array_split(array.T if np.isfortran(array) else array, core_count())
+        if np.isfinite(in_parallel(lambda part: np.einsum(part, range(part.ndim), []), parts)).all():
+            return True
+    return bool(np.isfinite(array).all())
+
+
 def require_finite(array: Any, name: str) -> None:
     """Name the first NaN or infinity."""
     if is_sparse(array):
@@ -108,8 +118,8 @@ def require_finite(array: Any, name: str) -> None:
                 f"{name}[{cells.row[first]}, {cells.col[first]}] is NaN or infinite. Fill it or drop its row."
             )
         return
-    finite = np.isfinite(array)
-    if not finite.all():
+    if not all_finite(array):
+        finite = np.isfinite(array)
         place = np.unravel_index(np.argmin(finite), array.shape)
         value = "NaN" if np.isnan(array[place]) else "infinite"
         raise InputError(
@@ -134,6 +144,8 @@ def as_weights(weights: Any, rows: int) -> Any:
 
 def distinct(labels: np.ndarray) -> np.ndarray:
     """In order. Asked for counts too, NumPy sorts, which for many numbers is quicker than its hashing."""
+    if labels.dtype == object:  # such as a data frame's words, which are slow to sort
+        labels = np.fromiter(set(labels.flat), object)
     is_sorted = labels.size > 4096 and labels.dtype.kind in "if"
     return np.unique(labels, return_counts=True)[0] if is_sorted else np.unique(labels)
 
@@ -144,6 +156,8 @@ def encode_labels(labels: np.ndarray, classes: np.ndarray, name: str = "y") -> n
     for label in found.tolist():
         if label not in numbers:
             raise InputError(f"{name} holds the label {label!r}, which is not among the classes {list(numbers)}.")
+    if labels.dtype == object:
+        return np.fromiter(map(numbers.__getitem__, labels), np.float64, len(labels))
     codes = [numbers[label] for label in found.tolist()]
     if codes == found.tolist():
         return labels.astype(np.float64)

@@ -88,6 +88,20 @@ def row_blocks(rows: int, columns: int, least: int = 1) -> list[list[slice]]:
     return [blocks[share] for share in equal_parts(count, shares)]
 
 
+def by_blocks(function: Callable[..., np.ndarray], length: int, numbers: float, *rows: Any) -> np.ndarray:
+    """function(*rows) for so many rows at a time, joined. `numbers` is as for `in_parallel`."""
+    if (count := rows[0].shape[0]) <= length:
+        return function(*rows)
+    errors: Any = np.geterr()  # another thread has its own
+
+    def of_block(start: int) -> np.ndarray:
+        with np.errstate(**errors):
+            return function(*(part[start : start + length] for part in rows))
+
+    with single_threaded_blas(numbers >= WORTH_THREADS):
+        return np.concatenate(in_parallel(of_block, range(0, count, length), numbers))
+
+
 class _OneThread:
     """The limit holds for the whole process, and threadpoolctl lets only the thread that set it lift it again.
 

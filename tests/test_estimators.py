@@ -9,7 +9,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from jaxml.estimators import LinearRegressor, LogisticClassifier, NetworkClassifier, NetworkRegressor
+from jaxml.estimators import (
+    PCA,
+    AnomalyDetector,
+    KMeans,
+    LinearRegressor,
+    LogisticClassifier,
+    NetworkClassifier,
+    NetworkRegressor,
+)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -45,3 +53,39 @@ def test_a_network_regressor_learns_in_any_units():
 def test_no_optimum_is_a_warning():
     with pytest.warns(ConvergenceWarning, match="separable"):
         LogisticClassifier(l2=0).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("estimator", "method"),
+    [
+        (LinearRegressor(1.0), "predict"),
+        (LinearRegressor(learning_rate=0.1, steps=5), "predict"),
+        (LogisticClassifier(), "predict_proba"),
+        (PCA(3), "transform"),
+        (KMeans(4, 1, tol=0.1), "transform"),
+        (AnomalyDetector(), "score_samples"),
+    ],
+    ids=repr,
+)
+def test_many_rows_in_float32_are_computed_with_in_float64(estimator, method, order):
+    X = np.random.default_rng(0).normal(size=(42_001, 50)).astype(np.float32, order)
+    y, wide = (X[:, 0] + np.sin(1e3 * X[:, 1]) > 0).astype(int), X.astype(float)
+    found = getattr(estimator.fit(X, y), method)(X)
+    assert_allclose(found[::997], getattr(estimator.fit(wide, y), method)(wide[::997]), rtol=1e-9, atol=1e-11)
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        getattr(estimator, method)(X)
+
+
+def test_numbers_whose_sum_overflows_are_still_finite():
+    X = np.full((2**21, 1), 3e38, np.float32)
+    assert_allclose(LinearRegressor().fit([[0], [1]], [0, 2]).predict(X)[-1], 6e38)
+
+
+def test_labels_that_are_python_words_give_the_same_fit_as_their_numbers():
+    X, y = datasets.load_iris(return_X_y=True)
+    words = np.array(["setosa", "virginica", "Versicolor"], object)[y]
+    ours, expected = LogisticClassifier().fit(X, words), LogisticClassifier().fit(X, np.array([1, 2, 0])[y])
+    assert ours.classes_.tolist() == ["Versicolor", "setosa", "virginica"]
+    assert_allclose(ours.coef_, expected.coef_)

@@ -1,10 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial import KDTree
 from sklearn import cluster, datasets, decomposition
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
+from jaxml import cores
 from jaxml.estimators import PCA, AnomalyDetector, KMeans, SupportVectorClassifier
 
 X, y = datasets.load_wine(return_X_y=True)
@@ -56,3 +60,16 @@ def test_validation_rows_choose_epsilon_in_either_convention():
     marks = y == 2
     by_ones, by_signs = (AnomalyDetector().fit(X[y == 0], X_val=X, y_val=each) for each in (marks, 1 - 2 * marks))
     assert by_ones.epsilon_ == by_signs.epsilon_ and (by_ones.predict(X)[marks] == -1).mean() > 0.9
+
+
+def test_k_means_never_holds_every_rows_distance_to_every_centroid(monkeypatch):
+    monkeypatch.setattr(cores, "WORTH_THREADS", np.inf)  # each core holds a block
+    rows = np.random.default_rng(0).normal(size=(60_000, 2))
+    fitted = KMeans(300, init=rows[:300], max_iter=1).fit(rows[:600])
+    distances, nearest = KDTree(fitted.cluster_centers_).query(rows)
+    tracemalloc.start()
+    predicted, score = fitted.predict(rows), fitted.score(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (predicted == nearest).all() and score == pytest.approx(-(distances**2).sum())
+    assert peak < 60_000 * 300 * 8 / 5

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, check_random_state, validate_data
 
 from jaxml import arrays
 from jaxml.data import Scaling, standardize
@@ -21,6 +21,7 @@ from jaxml.training.selection import rule
 from jaxml.training.selection.folds import over_folds
 
 _FOR_TRAIN = frozenset(signature(train).parameters)
+FLOATS = np.float64, np.float32  # the second is widened a block at a time, and anything else to the first at once
 _SHORT_OF_OPTIMUM = DigitsLost | OutOfSteps | Separable | Stalled | Unverified
 
 
@@ -37,10 +38,9 @@ class Estimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._checked(X, y)
         settings = {name: value for name, value in vars(self).items() if name in _FOR_TRAIN} | {"seed": self._seed()}
-        settings["names"] = list(getattr(self, "feature_names_in_", ()))
+        settings |= {"names": list(getattr(self, "feature_names_in_", ())), "dtype": "float64"}
         if isinstance(self, ClassifierMixin):
-            if y.dtype.kind not in "biu":
-                check_classification_targets(y)
+            check_labels(y)
             self.classes_ = settings["classes"] = arrays.distinct(y)
         self.y_is_column_ = y.shape[1:] == (1,)
         X, y, sample_weight = self._rows(X, y, sample_weight)
@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):
             return X, y
         of_y = dict.fromkeys(["y_numeric", "multi_output"], isinstance(self, RegressorMixin))
         sparse = self._accepts_sparse
-        return validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False, accept_sparse=sparse, **of_y)
+        return validate_data(self, X, y, dtype=FLOATS, ensure_all_finite=False, accept_sparse=sparse, **of_y)
 
     def _rows(self, X: Any, y: np.ndarray, weights: Any) -> tuple[Any, np.ndarray, Any]:
         return X, y, weights
@@ -123,9 +123,7 @@ class Estimator(BaseEstimator):
     def _features(self, X: Any) -> Any:
         if not hasattr(self, "run_"):
             check_is_fitted(self)
-        fits = is_plain(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
-        if not (fits and np.isfinite(X).all()):
-            X = validate_data(self, X, dtype=np.float64, accept_sparse=self._accepts_sparse, reset=False)
+        X = new_rows(self, X, self._accepts_sparse)
         if self.scaling_ is None:
             return X
         return self.scaling_.transform(X.toarray() if arrays.is_sparse(X) and self.scaling_.mean.any() else X)
@@ -166,7 +164,22 @@ def _are_ample(model: Model, X: Any, y: np.ndarray, classes: np.ndarray | None) 
 
 def is_plain(X: Any) -> bool:
     """Whether scikit-learn's checks would pass X as it is. On a small table they take as long as the fit."""
-    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+    return type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2 and X.size > 0
+
+
+def new_rows(estimator: Any, X: Any, sparse: Any) -> Any:
+    """X, once it is known to be finite and to have the columns that the estimator was fitted on."""
+    if not (is_plain(X) and X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_")):
+        X = validate_data(estimator, X, dtype=FLOATS, accept_sparse=sparse, ensure_all_finite=False, reset=False)
+    if not arrays.all_finite(X.data if arrays.is_sparse(X) else X):
+        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+    return X
+
+
+def check_labels(y: np.ndarray) -> None:
+    """scikit-learn sorts them all to check them, but only fractions can fail anywhere past the first."""
+    if y.dtype.kind not in "biu":
+        check_classification_targets(y if y.dtype.kind == "f" else y[:1])
 
 
 def arguments_of(local_names: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxml.estimators.base import is_plain
+from jaxml.estimators.base import FLOATS, is_plain, new_rows
 from jaxml.models import Model
 from jaxml.training import Run, train
 from jaxml.training.notices import EmptyClusters, GapRemains, OutOfSteps
@@ -34,14 +34,17 @@ class DirectEstimator(BaseEstimator):
         if is_plain(X) and not checks and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
             return X
-        return validate_data(self, X, dtype=np.float64, ensure_all_finite=False, **checks)
+        return validate_data(self, X, dtype=FLOATS, ensure_all_finite=False, **checks)
 
     def _new_rows(self, X: Any) -> Any:
         if not hasattr(self, "run_"):
             check_is_fitted(self, "run_")
-        sparse = "csr" if self.run_.model.has_linear_scores else False
-        return validate_data(self, X, dtype=np.float64, accept_sparse=sparse, reset=False)
+        return new_rows(self, X, "csr" if self.run_.model.has_linear_scores else False)
 
     def _answers(self, X: Any) -> np.ndarray:
         X = self._new_rows(X)
         return self.run_.model.answers(self.run_.params, X)
+
+    def _predicted(self, X: Any) -> np.ndarray:
+        X = self._new_rows(X)
+        return self.run_.predict(X)

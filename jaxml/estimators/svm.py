@@ -4,10 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 
 from jaxml import arrays, models
-from jaxml.estimators.base import arguments_of
+from jaxml.estimators.base import arguments_of, check_labels
 from jaxml.estimators.direct import DirectEstimator
 
 
@@ -35,7 +34,7 @@ class SupportVectorClassifier(ClassifierMixin, DirectEstimator):
         settings = self.get_params()
         model = models.svm(**{name: settings.pop(name) for name in ("kernel", "C", "sigma")})
         X, y = self._training_rows(X, y=y, accept_sparse="csr" if model.has_linear_scores else False)
-        check_classification_targets(y)
+        check_labels(y)
         run = self._train(model, X, y, weights=sample_weight, **settings)
         assert run.details is not None and run.classes is not None
         used = arrays.as_weights(sample_weight, len(y)) > 0
@@ -46,7 +45,7 @@ class SupportVectorClassifier(ClassifierMixin, DirectEstimator):
             run.steps,
             np.flatnonzero(used)[run.details["support"]],
         )
-        self.support_vectors_, self.dual_coef_ = X[self.support_], run.details["dual_coefficients"]
+        self.support_vectors_, self.dual_coef_ = X[self.support_].astype(float), run.details["dual_coefficients"]
         self.n_support_ = (y[self.support_] == self.classes_[:, None]).sum(axis=1)
         self.duality_gap_ = run.details["duality_gap"]
         self.intercept_ = np.atleast_2d(run.params if model.has_linear_scores else run.params["theta"])[:, 0]
@@ -63,8 +62,7 @@ class SupportVectorClassifier(ClassifierMixin, DirectEstimator):
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        X = self._new_rows(X)
-        return self.run_.predict(X)
+        return self._predicted(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -61,15 +61,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Di
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._answers(X).argmin(axis=1)
+        return self._predicted(X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance from each centroid."""
-        return np.sqrt(self._answers(X))
+        return np.sqrt(squares := self._answers(X), out=squares)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of the squared distances from the nearest centroids."""
-        distances = self._answers(X).min(axis=1)
+        X = self._new_rows(X)
+        distances = self.run_.model.held_out_errors(self.run_.params, X, np.zeros(len(X)))
         return float(-arrays.as_weights(sample_weight, len(distances)) @ distances)
 
 

@@ -19,7 +19,7 @@ from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
 from jaxml.errors import InputError
 from jaxml.models.params import as_params, shapes, with_features
-from jaxml.models.parts import Hyper, Params, form_cost, host_scores
+from jaxml.models.parts import Hyper, Params, form_cost, host_scores, identity
 from jaxml.models.penalty import ridge
 from jaxml.precision import full_products
 
@@ -67,7 +67,8 @@ def answers(model: Model, params: Params, X: Any) -> Any:
     if arrays.is_traced(params, X):
         return _call(_answers_to_rows, model, params, hyper, X)
     if model.has_linear_scores:
-        return _by_blocks(_answers_to_scores, model, (hyper,), host_scores(params, X))
+        z, is_answer = host_scores(params, X), model.response is identity and not model.rules.one_score
+        return z if is_answer else _by_blocks(_answers_to_scores, model, (hyper,), z)
     return _by_blocks_of_examples(_answers_to_rows, model, params, X)
 
 

@@ -18,15 +18,17 @@ from jax.typing import ArrayLike
 from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
 from jaxml.compiling.identity import describe
+from jaxml.cores import by_blocks
 from jaxml.errors import InputError
 from jaxml.models.model import Model
 from jaxml.models.params import as_params, shapes
-from jaxml.models.parts import Hyper, Params
+from jaxml.models.parts import Hyper, Params, identity
 from jaxml.models.structure import DIRECT, declared_by
 from jaxml.settings import Setting
 
 NO_L2 = Setting("l2", 0.0, wanted="0 for a model that has no such penalty", section="model", symbol="λ")
 ROWS_AT_ONCE = 1024  # so that a row's distances to every landmark or centroid fit in memory
+NUMBERS_AT_ONCE = 2**17  # a model with few parameters takes more rows, as long as they stay in the cache
 
 
 def library_of(X: Any) -> Any:
@@ -111,14 +113,16 @@ class DirectModel(Model):
         """The same from the formula derived on paper."""
         return self._computed(_gradient_by_hand, params, X, y, l2, None)
 
+    def predict(self, params: Params, X: Any) -> Any:
+        return self._for_new_rows(lambda answers: self.rules.decide(answers, self.rules.threshold), params, X)
+
     def answers(self, params: Params, X: Any) -> Any:
-        X = arrays.as_examples(X, self.has_linear_scores)
-        return self._by_blocks("scores", self.fitting(params, X.shape[1]), X)
+        return self._for_new_rows(identity, params, X)
 
     def held_out_errors(self, params: Params, X: Any, y: np.ndarray) -> np.ndarray:
         if self.row_errors is not None:
-            return self._by_blocks("row_errors", params, X)
-        return self.rules.errors(self._by_blocks("scores", params, X), y)
+            return self._by_blocks("row_errors", identity, params, X)
+        return self._by_blocks("scores", self.rules.errors, params, X, y)
 
     def fitting(self, params: Params, features: int) -> Params:
         """The parameters as arrays, once they are known to fit rows of so many features."""
@@ -140,12 +144,22 @@ class DirectModel(Model):
     def _layout(self) -> Params:
         return self.initial_params(2, classes=3)
 
-    def _by_blocks(self, name: str, params: Params, X: Any) -> Any:
+    def _for_new_rows(self, then: Callable, params: Params, X: Any) -> Any:
+        X = arrays.as_examples(X, self.has_linear_scores)
+        return self._by_blocks("scores", then, self.fitting(params, X.shape[1]), X)
+
+    def _by_blocks(self, name: str, then: Callable, params: Params, X: Any, *y: np.ndarray) -> Any:
+        """then(part(params, X), *y). Only one block's distances to every centroid are held at a time."""
         if arrays.is_traced(params, X):
-            return self.part(name, {}, *jax.tree.map(jnp.asarray, (params, X)))
+            return then(self.part(name, {}, *jax.tree.map(jnp.asarray, (params, X))), *y)
         params = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), params)
-        blocks = (X[start : start + ROWS_AT_ONCE] for start in range(0, X.shape[0], ROWS_AT_ONCE))
-        return np.concatenate([self.part(name, {}, params, block.astype(np.float64, copy=False)) for block in blocks])
+        (m, n), size = X.shape, sum(leaf.size for leaf in jax.tree.leaves(params))
+        length = m if arrays.is_sparse(X) else max(ROWS_AT_ONCE, NUMBERS_AT_ONCE // (n + size // max(n, 1) + 1))
+
+        def of_block(X: Any, *y: np.ndarray) -> np.ndarray:
+            return then(self.part(name, {}, params, X.astype(np.float64, copy=False)), *y)
+
+        return by_blocks(of_block, length, m * size, X, *y)
 
     def _computed(self, function: Callable, params: Params, X: Any, y: Any, l2: Any, weights: Any) -> Any:
         X, l2 = arrays.as_matrix(X), arrays.as_numbers(l2, "l2")

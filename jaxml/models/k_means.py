@@ -16,9 +16,11 @@ CLUSTERS = Setting(
 
 def squared_distances(centroids: Numbers, X: Numbers) -> Numbers:
     """‖x − μ‖² = ‖x‖² − 2x·μ + ‖μ‖², as (m, K)."""
-    X, centroids = X - centroids[:1], centroids - centroids[:1]  # from a nearby origin, few digits cancel
-    distances = (X**2).sum(axis=1)[:, None] - 2 * X @ centroids.T + (centroids**2).sum(axis=1)[None, :]
-    return library_of(X).maximum(distances, 0)
+    xp, X, centroids = library_of(X), X - centroids[:1], centroids - centroids[:1]  # few digits cancel from there
+    distances, lengths = X @ (-2 * centroids.T), xp.einsum("ij,ij->i", X, X)[:, None]
+    distances += lengths
+    distances += (centroids**2).sum(axis=1)[None, :]
+    return xp.where(distances <= 1e-14 * lengths, 0, distances)  # any less is the rounding of what did cancel
 
 
 def cost(centroids: Array, X: Array, w: Array) -> Array:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxml.cores import CACHED_NUMBERS, by_blocks
 from jaxml.models.structure import LINEAR, QUADRATIC, declares
 
 type Params = Any  # a pytree of arrays
@@ -39,10 +40,13 @@ def linear_scores(theta: Array, X: Array) -> Array:
 
 
 def host_scores(theta: np.ndarray, X: Any) -> np.ndarray:
-    """The same scores from NumPy, in float64, for X that is dense or sparse."""
+    """The same scores from NumPy, in float64, for X that is dense or sparse. Float32 is widened in the cache."""
     theta = np.asarray(theta, np.float64)
+    length = X.shape[0] if X.dtype == np.float64 else max(2 * CACHED_NUMBERS // theta.shape[-1], 64)
     with np.errstate(all="ignore"):
-        return X @ theta[..., 1:].T + theta[..., 0]
+        return by_blocks(
+            lambda X: X.astype(np.float64, copy=False) @ theta[..., 1:].T + theta[..., 0], length, X.size, X
+        )
 
 
 def zeros(rng: np.random.Generator | None, n: int, outputs: int | None) -> np.ndarray:

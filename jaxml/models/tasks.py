@@ -99,7 +99,7 @@ TASKS: dict[str, Task] = {
     "clustering": Task(
         "gives distances, not probabilities",
         decide=lambda distances, threshold: distances.argmin(axis=1),
-        errors=lambda distances, y: distances.min(axis=1),
+        errors=lambda distances, y: distances[np.arange(len(y)), distances.argmin(axis=1)],  # min is slower
         needs_y=False,
     ),
     # The answers are (m, k) coordinates.

@@ -78,7 +78,7 @@ class Problem:
     def _by_coordinates(self, last: Solution) -> Iterator[Solution]:
         """It ends once it has taken about as long as the next method will, if the rows allow another."""
         kernel, X, (m, n) = self.kernel, self.kernel.sparse, self.kernel.X.shape
-        assert kernel.entries is not None
+        assert X is not None and kernel.entries is not None
         next_work = 12 * m * m if kernel.needs_matrix else 30 * (X.nnz**2 / m + n**3 / 200 + 100 * m)  # in entries read
         rounds = min(int(next_work / (coordinate_ascent.PASSES + 2) / (X.nnz + 10 * m + 10_000)), MOST_ROUNDS)
         b = last.b if last.weights is None else last.b - last.weights @ kernel.origin
