@@ -23,7 +23,7 @@ from jaxml.models.structure import DIRECT, LINEAR
 from jaxml.settings import Setting
 from jaxml.training.grid import Grid, require_few_enough
 from jaxml.training.settings import grids_of, stated
-from jaxml.training.solver import DENSE, ON_HOST
+from jaxml.training.solver import job_of
 
 # The settings that change the features or the model. Each of their combinations is an experiment of its own.
 AXES: dict[str, Setting] = {
@@ -147,9 +147,8 @@ class Experiment:
 
     def grids(self, keywords: dict[str, Any]) -> list[Grid]:
         """Making them also checks the settings."""
-        job = {ON_HOST} if keywords.get("device") != "gpu" else set()
-        job |= set() if self.features.is_sparse else {DENSE}
-        return grids_of(self.model, stated(keywords), frozenset(job), bool(keywords.get("halving")))
+        job = job_of(self.model, self.train.y, self.features.is_sparse, keywords.get("device") != "gpu")
+        return grids_of(self.model, stated(keywords), job, bool(keywords.get("halving")))
 
 
 def set_up(request: Request, own_model: Model | None = None) -> list[Experiment]:

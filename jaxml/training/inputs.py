@@ -19,7 +19,7 @@ from jaxml.training import backend, own_model
 from jaxml.training.class_weight import class_factors, weighted
 from jaxml.training.options import Options
 from jaxml.training.rows import HeldRows, Rows, SparseRows
-from jaxml.training.solver import DENSE, ON_HOST
+from jaxml.training.solver import job_of
 from jaxml.training.summary import Summary, compress, root_of
 
 MAX_ROOT_FEATURES = 1_000  # beyond this, factoring the rows costs more than it saves the loop
@@ -84,7 +84,7 @@ class TrainingData:
     def job(self) -> frozenset[str]:
         """What is true of these rows, in the words of a solver's needs."""
         on_host = self.options.device == "cpu" or (self.options.device == "auto" and self.rows.device is None)
-        return frozenset([DENSE] * (not self.is_sparse) + [ON_HOST] * on_host)
+        return job_of(self.given_model, self.rows.y, self.is_sparse, on_host)
 
     @cached_property
     def weight(self) -> float:

@@ -28,8 +28,15 @@ BATCH_SIZE = Setting("batch_size", None, traced=False)
 # What a solver may need of a job, beside the words of the model's structure.
 DENSE = "dense"  # X is not a sparse matrix
 ON_HOST = "on the host"  # no GPU was asked for, and none holds the rows
+ONE_SCORE = "one score"  # for each row: there are two classes, or one target
 DETERMINISTIC = "deterministic"  # the model draws no random numbers
 TO_THE_END = "to the end"  # there is no patience and no halving
+
+
+def job_of(model: Model, y: Any, is_sparse: bool, on_host: bool) -> frozenset[str]:
+    """The words that are true of some rows and the device."""
+    one_score = model.rules.one_score or not (model.rules.has_classes or np.prod(np.shape(y)[1:]) > 1)
+    return frozenset([DENSE] * (not is_sparse) + [ON_HOST] * on_host + [ONE_SCORE] * one_score)
 
 
 class Evaluation(NamedTuple):

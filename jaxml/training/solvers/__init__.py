@@ -11,7 +11,7 @@ from jaxml.models import Model
 from jaxml.models.structure import CONVEX, DIRECT, LINEAR, QUADRATIC, RIDGE, SMOOTH
 from jaxml.settings import Setting
 from jaxml.training.loop import GradientDescent
-from jaxml.training.solver import DENSE, DETERMINISTIC, ON_HOST, TO_THE_END, Solver
+from jaxml.training.solver import DENSE, DETERMINISTIC, ON_HOST, ONE_SCORE, TO_THE_END, Solver
 from jaxml.training.solvers import from_optax, proximal
 from jaxml.training.solvers.als import AlternatingLeastSquares
 from jaxml.training.solvers.eigenvectors import Eigenvectors
@@ -19,10 +19,11 @@ from jaxml.training.solvers.exact import Exact
 from jaxml.training.solvers.gaussian import GaussianMoments
 from jaxml.training.solvers.kmeans import Lloyd
 from jaxml.training.solvers.lbfgs import LBFGS
-from jaxml.training.solvers.newton import Newton
+from jaxml.training.solvers.newton import Newton, ProximalNewton
 from jaxml.training.solvers.svm import Dual
 
-SOLVERS: list[Solver] = [Exact(), Newton(), LBFGS(), GradientDescent(), *from_optax.SOLVERS, *proximal.SOLVERS]
+SOLVERS: list[Solver] = [Exact(), Newton(), LBFGS(), GradientDescent(), *from_optax.SOLVERS]
+SOLVERS += [ProximalNewton(), *proximal.SOLVERS]  # for l1
 SOLVERS += [Dual(), Lloyd(), Eigenvectors(), GaussianMoments(), AlternatingLeastSquares()]  # each for one model
 
 _NEEDS = {
@@ -32,6 +33,7 @@ _NEEDS = {
     CONVEX: "needs a convex model",
     SMOOTH: "needs a loss that is declared smooth, with jaxml.models.declares('smooth')",
     DENSE: "needs X to be dense",
+    ONE_SCORE: "takes l1 only for two classes or one target",
     ON_HOST: "runs on the CPU only",
     DETERMINISTIC: "cannot follow a cost that is random, as it is with dropout",
     TO_THE_END: "has no patience and no halving",
@@ -63,7 +65,8 @@ def choose(wanted: Any, model: Model, job: frozenset[str], stated: Mapping[str, 
         who = f"The {best.name} optimizer" + (
             "" if wanted or DIRECT in job else f", which {' and '.join(needed)} calls for,"
         )
-        others = dict.fromkeys(s.name for s in _open_to(model) if s.needs <= job and s.seeks_optimum)
+        suited = [s for s in _open_to(model) if s.needs <= job and s.seeks_optimum]
+        others = dict.fromkeys(s.name for s in [s for s in suited if all(map(s.takes, needed))] or suited)
         advice = f" Here the {model.name} model can use {' or '.join(others) or 'adam'}."
         raise InputError(f"{who} {_NEEDS[word]}.{'' if DIRECT in job else advice}")
     return best

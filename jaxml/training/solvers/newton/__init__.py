@@ -1,7 +1,7 @@
 """Newton's method, θ := θ − H⁻¹∇J, for a convex model with linear scores.
 
 `plain` has it as the textbook does, for a small table, and `path` takes many values of λ at once on a large one. The
-`minimizer` takes any table, and every run that those two give up on.
+`minimizer` takes any table, and every run that those two give up on. `kinked` adds the L1 penalty.
 """
 
 from collections.abc import Generator, Iterator
@@ -14,11 +14,13 @@ from jaxml.cores import WAKES_BLAS, equal_parts, single_threaded_blas
 from jaxml.models.structure import CONVEX, LINEAR, RIDGE, SMOOTH
 from jaxml.training.grid import Grid
 from jaxml.training.inputs import TrainingData
-from jaxml.training.solver import DETERMINISTIC, ON_HOST, TO_THE_END, DirectSolver, End, Point
+from jaxml.training.solver import DETERMINISTIC, ON_HOST, ONE_SCORE, TO_THE_END, DirectSolver, End, Point
 from jaxml.training.solvers.newton import path, plain
+from jaxml.training.solvers.newton.kinked import KinkedMinimizer
 from jaxml.training.solvers.newton.linear_cost import LinearCost
 from jaxml.training.solvers.newton.minimizer import Minimizer
 from jaxml.training.solvers.newton.row_terms import RUNS
+from jaxml.training.solvers.proximal import L1
 
 News = tuple[int, Point | End]
 
@@ -36,6 +38,19 @@ class Newton(DirectSolver):
             left = yield from runs.plainly(left)
         else:
             left = yield from runs.together(left)
+        for run in left:
+            yield from runs.carefully(run)
+
+
+@dataclass(frozen=True)
+class ProximalNewton(Newton):
+    path = "Newton's method, with coordinate descent on a working set"
+    settings = (L1,)
+    needs = Newton.needs | {ONE_SCORE}
+
+    def solve(self, data: TrainingData, grid: Grid) -> Generator[News]:
+        runs = _Runs(data, grid)
+        left = yield from runs.with_l1(np.argsort(-runs.values["l1"], kind="stable").tolist())
         for run in left:
             yield from runs.carefully(run)
 
@@ -86,6 +101,18 @@ class _Runs:
                     yield run, End(True)
                     del left[run]
         return list(left)
+
+    def with_l1(self, runs: list[int]) -> Generator[News, None, list[int]]:
+        """Runs go from the largest penalty down, and the first step of each may be to the last one's end."""
+        minimizer, l1, grid = KinkedMinimizer(self.minimizer.objective), self.values["l1"], self.grid
+        last: list[np.ndarray] = []
+        for run in (run for run in runs if l1[run] > 0):
+            minimizer.objective.use(self._hyper(run))
+            with single_threaded_blas(len(self.cost.shares) > 1), np.errstate(all="ignore"):
+                for news in minimizer.minimize([self._start(run), *last], l1[run], grid.steps, grid.tolerance):
+                    last = last if isinstance(news, End) else [news.theta]
+                    yield run, news if isinstance(news, End) else next(self._points(news.theta[None], [news.cost]))
+        return [run for run in runs if l1[run] == 0]
 
     def carefully(self, run: int) -> Iterator[News]:
         """Runs go from the largest λ down. Where steps are dear, the first step of each is to the last one's end."""

@@ -14,28 +14,11 @@ from jax import Array, lax
 from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
 from jaxml.models.parts import Numbers
-from jaxml.training.rows import aligned
-from jaxml.training.solvers.svm.smo import at
+from jaxml.training.solvers.entries import Entries, at, put, within
 
 PASSES = 6  # between two looks at every row, the rows that can move take as many steps as so many passes over all
 MOST_TURNS = 64  # of one row between two looks
 OVERSHOOT = 1.5  # times the step that is best by itself. Up to 2 the dual still rises, and hard cases go twice as fast
-
-
-class Entries(NamedTuple):
-    """A CSR matrix and its rows' squared lengths, in arrays of the few sizes that are ever compiled."""
-
-    starts: Numbers
-    columns: Numbers
-    values: Numbers
-    squares: Numbers
-
-    @classmethod
-    def of(cls, X: Any) -> Entries:
-        size, room = _room(max(X.shape) + 1, 2**14), _room(X.nnz, 2**22)
-        squares = X.power(2) @ np.ones(X.shape[1])
-        parts = (X.indptr, size, np.int64), (X.indices, room, np.int32), (X.data, room, float), (squares, size, float)
-        return cls(*(_within(*part) for part in parts))
 
 
 class Position(NamedTuple):
@@ -52,19 +35,10 @@ def steps(
 
     def step(k: Array, now: Position) -> Position:
         i = at(order, k)
-        start, end, sign, old = at(X.starts, i), at(X.starts, i + 1), at(t, i), at(now.beta, i)
-
-        def with_term(entry: Array, f: Array) -> Array:
-            return f + at(X.values, entry) * at(now.w, at(X.columns, entry))
-
-        def with_move(entry: Array, w: Array) -> Array:
-            column = at(X.columns, entry)
-            return _put(w, at(w, column) + (new - old) * at(X.values, entry), column)
-
-        f = lax.fori_loop(start, end, with_term, now.b + rho * now.total)
+        sign, old, f = at(t, i), at(now.beta, i), X.dot(i, now.w) + now.b + rho * now.total
         new = sign * jnp.clip(sign * (old + OVERSHOOT * (sign - f) / (at(X.squares, i) + rho)), 0, at(upper, i))
-        w, total = lax.fori_loop(start, jnp.where(new == old, start, end), with_move, now.w), now.total + (new - old)
-        return Position(_put(now.beta, new, i), w, now.b + pace * rho * total, total)
+        total = now.total + (new - old)
+        return Position(put(now.beta, i, new), X.added(i, new - old, now.w), now.b + pace * rho * total, total)
 
     return lax.fori_loop(jnp.zeros_like(count), count, step, now)
 
@@ -73,14 +47,14 @@ def positions(
     X: Any, laid: Entries, t: np.ndarray, upper: np.ndarray, beta: np.ndarray, b: float
 ) -> Iterator[tuple[Position, np.ndarray]]:
     """From β and b on, and without end: a position, and each row's margin t·f there."""
-    (m, n), size, rng = X.shape, len(laid.squares), np.random.default_rng(0)
+    (m, n), size, rng = X.shape, laid.size, np.random.default_rng(0)
     rho = laid.squares[:m].mean() / 100 + 10 / upper.sum()  # with a tiny C, b must move on a tiny Σβ
-    fixed = laid, _within(t, size, float), _within(upper, size, float)
+    fixed = laid, within(t, size), within(upper, size)
     now = Position(arrays.filled(beta, (size,)), arrays.filled(beta @ X, (size,)), np.float64(b), beta.sum())
     moving, turns = np.arange(m), 1
     while True:
         order = rng.permuted(np.tile(moving, (turns, 1)), axis=1).ravel()
-        how = _within(order, PASSES * size, np.int32), np.int64(len(order)), rho, np.float64(1 / len(moving))
+        how = within(order, PASSES * size, np.int32), np.int64(len(order)), rho, np.float64(1 / len(moving))
         now = Compiler().call(steps, (), *fixed, now, *how)
         alpha, margins = t * now.beta[:m], t * (X @ now.w[:n] + now.b)
         yield now._replace(beta=now.beta[:m], w=now.w[:n]), margins
@@ -88,18 +62,3 @@ def positions(
         pull = np.where(alpha == 0, 1 - margins, np.where(alpha == upper, margins - 1, abs(1 - margins)))
         moving = np.flatnonzero(pull >= min(-pull.max() / 10, pull.max()))
         turns = min(PASSES * m // len(moving), MOST_TURNS)
-
-
-def _put(array: Array, value: Array, index: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
-
-
-def _room(count: int, least: int) -> int:
-    return least if count <= least else _room(count, 4 * least)
-
-
-def _within(values: np.ndarray, size: int, dtype: Any) -> np.ndarray:
-    """At the start of a longer array. The rest is never read, and takes no memory."""
-    longer = aligned((size,), np.dtype(dtype))
-    longer[: len(values)] = values
-    return longer

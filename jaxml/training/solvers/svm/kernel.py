@@ -11,7 +11,7 @@ from jaxml.cores import CACHED_NUMBERS, WORTH_THREADS, in_parallel, single_threa
 from jaxml.models.support_vector_machine import gaussian_kernel
 from jaxml.training.backend.plan import rung
 from jaxml.training.rows import aligned
-from jaxml.training.solvers.svm.coordinate_ascent import Entries
+from jaxml.training.solvers.entries import Entries
 
 MAX_ROWS = 20_000  # their kernel matrix takes 3.2 GB
 MAX_LINEAR_FEATURES = 2_000  # of the interior-point method, which needs no matrix and takes any number of rows

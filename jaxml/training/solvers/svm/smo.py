@@ -4,12 +4,10 @@ With β = α·t, the dual is D = tᵀβ − ½βᵀKβ, where Σβ = 0 and each 
 is g = t − Kβ. A step raises βᵢ and lowers βⱼ by as much, for the pair that Fan, Chen and Lin's second-order rule picks.
 """
 
-from functools import partial
-
 import jax.numpy as jnp
 from jax import Array, lax
 
-at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+from jaxml.training.solvers.entries import at
 
 
 def steps(

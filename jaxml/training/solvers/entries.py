@@ -1,0 +1,67 @@
+"""Compiled loops that move one variable at a time, and so read one line of a sparse matrix at a time.
+
+Their arrays come in a few sizes, so that a new table compiles nothing. Room that is never written takes no memory.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxml.models.parts import Numbers
+from jaxml.training.rows import aligned
+
+at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+
+
+def put(array: Array, index: Array, value: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def within(values: np.ndarray, size: int, dtype: Any = float) -> np.ndarray:
+    """At the start of a longer array, whose other entries must never be read."""
+    longer = aligned((size,), np.dtype(dtype))
+    longer[: len(values)] = values
+    return longer
+
+
+class Entries(NamedTuple):
+    """A CSR matrix that has each entry once, and the squared length of each of its lines."""
+
+    starts: Numbers
+    places: Numbers
+    values: Numbers
+    squares: Numbers
+
+    @classmethod
+    def of(cls, matrix: Any) -> Entries:
+        size, room = _room(max(matrix.shape) + 1, 2**15), _room(matrix.nnz, 2**22)
+        starts, places = within(matrix.indptr, size, np.int64), within(matrix.indices, room, np.int32)
+        return cls(starts, places, within(matrix.data, room), within(matrix.power(2).sum(axis=1), size))
+
+    @property
+    def size(self) -> int:
+        """Of a vector that goes with either of its axes."""
+        return len(self.starts)
+
+    def dot(self, line: Array, vector: Array) -> Array:
+        def with_term(entry: Array, total: Array) -> Array:
+            return total + at(self.values, entry) * at(vector, at(self.places, entry))
+
+        return lax.fori_loop(at(self.starts, line), at(self.starts, line + 1), with_term, jnp.zeros((), vector.dtype))
+
+    def added(self, line: Array, times: Array, vector: Array) -> Array:
+        """The vector plus a multiple of a line. A multiple of zero takes no time."""
+
+        def with_term(entry: Array, vector: Array) -> Array:
+            place = at(self.places, entry)
+            return put(vector, place, at(vector, place) + times * at(self.values, entry))
+
+        start = at(self.starts, line)
+        return lax.fori_loop(start, jnp.where(times == 0, start, at(self.starts, line + 1)), with_term, vector)
+
+
+def _room(count: int, least: int) -> int:
+    return least if count <= least else _room(count, 4 * least)

@@ -1,0 +1,124 @@
+"""Newton's method with an L1 penalty, for a model with one score a row.
+
+Each step goes to the least point of the smooth part's quadratic plus the penalty itself. It takes only a working set
+of the weights: those that are not zero, and those that the gradient pulls at hardest. On a wide table those are few.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxml import arrays
+from jaxml.cores import product
+from jaxml.training.notices import OutOfSteps, Stalled
+from jaxml.training.solver import End
+from jaxml.training.solvers.newton.linear_cost import Block
+from jaxml.training.solvers.newton.objective import MAX_TRIALS, Objective, Place
+from jaxml.training.solvers.newton.quadratic import MOST_IN_A_MATRIX, Columns, Matrix, least_point, least_slopes
+
+AIM, NEAR_ENOUGH = 1e-11, 1e-7  # shares of the gradient at zero: the one that is sought, and the one that will do
+FEWEST_WEIGHTS = 64  # in a working set
+STEPS_WITHOUT_GAIN = 3
+
+
+class Stand(NamedTuple):
+    """θ, and m times J there."""
+
+    theta: np.ndarray
+    cost: float
+
+
+@dataclass
+class KinkedMinimizer:
+    """One table, for one run after another. The objective is the smooth part, and has the run's other settings."""
+
+    objective: Objective
+
+    def __post_init__(self) -> None:
+        summary, n, X = self.objective.data.summary, self.objective.data.features, self.objective.cost.rows.X
+        self.mean, sizes = summary.mean[:n], np.hypot(summary.deviation, 1e-8 * summary.mean)[:n]
+        self.scale = np.where(sizes > 0, sizes, 1)
+        self.columns = X.T.tocoo().tocsr() if arrays.is_sparse(X) else None
+
+    def minimize(
+        self, starts: list[np.ndarray], l1: float, steps: int, tolerance: float | None
+    ) -> Iterator[Stand | End]:
+        """Each point from the first of the `starts` on, and the end. The first step may be to another of them."""
+        at_zero = self.objective.at(0 * starts[0]).gradient[0]
+        # A target far from zero makes the intercept's slope huge, and says nothing about how well its spread is fitted.
+        first = max(abs(self._centred(at_zero) / self.scale).max(initial=0), 1e-4 * abs(at_zero[0]))
+        places = [self.objective.at(start) for start in starts]
+        yield _stand(places[0], l1)
+        here = min(places, key=lambda place: _stand(place, l1).cost) if steps else places[0]
+        if taken := int(here is not places[0]):
+            yield _stand(here, l1)
+        goal, least, idle = (tolerance or AIM) * first, np.inf, 0
+        while True:
+            weights, slopes = here.theta[0, 1:], self._centred(here.gradient[0])
+            size = max(abs(least_slopes(weights, slopes, l1) / self.scale).max(initial=0), abs(here.gradient[0, 0]))
+            is_near = size <= max(goal, NEAR_ENOUGH * first)
+            least, idle = (size, 0) if size < least / 2 or not is_near else (least, idle + 1)
+            if not size > goal or taken == steps or idle >= STEPS_WITHOUT_GAIN:
+                break
+            pulls = np.where(weights != 0, np.inf, (abs(slopes) - l1) / self.scale)
+            chosen = np.sort(np.argsort(-pulls)[: max(2 * np.count_nonzero(weights), FEWEST_WEIGHTS)])
+            step = self._step(here, chosen, l1, max(size * min(size / (first or size), 0.1), goal / 3))
+            if (there := self._line_search(here, step, l1)) is None:
+                break
+            here, taken = there, taken + 1
+            yield _stand(here, l1)
+        yield End(
+            is_near, () if is_near else (OutOfSteps(steps) if taken == steps else Stalled("newton", "float64", None),)
+        )
+
+    def _centred(self, gradient: np.ndarray) -> np.ndarray:
+        """The weights' slopes, once the intercept has made up for each feature's mean."""
+        return gradient[1:] - gradient[0] * self.mean
+
+    def _step(self, here: Place, chosen: np.ndarray, l1: float, goal: float) -> np.ndarray:
+        """The intercept has no penalty, so it is solved for: it follows the weights, about the rows' centre."""
+        assert here.curvatures is not None
+        (weights, slopes), w = (part[0, 1:][chosen] for part in (here.theta, here.gradient)), self.objective.cost.rows.w
+        curvatures = np.maximum(here.curvatures, 1e-10 * w * (here.curvatures.sum() / w.sum() or 1))
+        hessian, centre = self._hessian(chosen, curvatures)
+        found = least_point(hessian, weights, slopes - here.gradient[0, 0] * centre, l1, goal * self.scale[chosen])
+        step = np.zeros(here.theta.shape)
+        step[0, 0] = -here.gradient[0, 0] / curvatures.sum() - centre @ (found - weights)
+        step[0, 1 + chosen] = found - weights
+        return step
+
+    def _hessian(self, chosen: np.ndarray, curvatures: np.ndarray) -> tuple[Matrix | Columns, np.ndarray]:
+        cost, l2, roots, mean = self.objective.cost, self.objective.l2, np.sqrt(curvatures), self.mean[chosen]
+        if self.columns is not None or len(chosen) > MOST_IN_A_MATRIX:
+            from scipy.sparse import csr_array
+
+            columns = csr_array(cost.rows.X[:, chosen].T) if self.columns is None else self.columns[chosen]
+            centre = columns @ curvatures / curvatures.sum()
+            columns.data *= roots[columns.indices]
+            return Columns(columns, centre * np.sqrt(curvatures.sum()), l2), centre
+
+        def of_block(block: Block) -> Any:
+            design = np.empty((len(block.X), len(chosen) + 1))
+            design[:, 0], design[:, 1:] = 1, (block.X if len(mean) == len(self.mean) else block.X[:, chosen]) - mean
+            design *= roots[block.rows, None]
+            return product(design.T, design)
+
+        products = cost.summed(of_block)
+        offset = products[0, 1:] / products[0, 0]
+        return Matrix(products[1:, 1:] - np.outer(products[0, 1:], offset), l2), mean + offset
+
+    def _line_search(self, here: Place, step: np.ndarray, l1: float) -> Place | None:
+        """Near the end a gain is lost in the rounding of the cost, so a step that is no worse than that is taken."""
+        cost, penalty = _stand(here, l1).cost, l1 * (abs(here.theta + step) - abs(here.theta))[0, 1:].sum()
+        promise = min(np.vdot(step, here.gradient) + penalty, 0)
+        for length in 0.25 ** np.arange(MAX_TRIALS // 2):
+            there = self.objective.place(here.theta + length * step)
+            if _stand(there, l1).cost <= cost + 1e-4 * length * promise + 1e-13 * abs(cost):
+                return None if (there.theta == here.theta).all() else there
+        return None
+
+
+def _stand(place: Place, l1: float) -> Stand:
+    return Stand(place.theta, place.cost + l1 * abs(place.theta[0, 1:]).sum())
