@@ -64,7 +64,8 @@ class KinkedMinimizer:
                 break
             pulls = np.where(weights != 0, np.inf, (abs(slopes) - l1) / self.scale)
             chosen = np.sort(np.argsort(-pulls)[: max(2 * np.count_nonzero(weights), FEWEST_WEIGHTS)])
-            step = self._step(here, chosen, l1, max(size * min(size / (first or size), 0.1), goal / 3))
+            left = min(size / (first or size), 0.1)
+            step = self._step(here, chosen, l1, max(size * left, goal / 3), least_curvature=left / 10)
             if (there := self._line_search(here, step, l1)) is None:
                 break
             here, taken = there, taken + 1
@@ -77,11 +78,11 @@ class KinkedMinimizer:
         """The weights' slopes, once the intercept has made up for each feature's mean."""
         return gradient[1:] - gradient[0] * self.mean
 
-    def _step(self, here: Place, chosen: np.ndarray, l1: float, goal: float) -> np.ndarray:
+    def _step(self, here: Place, chosen: np.ndarray, l1: float, goal: float, least_curvature: float) -> np.ndarray:
         """The intercept has no penalty, so it is solved for: it follows the weights, about the rows' centre."""
         assert here.curvatures is not None
         (weights, slopes), w = (part[0, 1:][chosen] for part in (here.theta, here.gradient)), self.objective.cost.rows.w
-        curvatures = np.maximum(here.curvatures, 1e-10 * w * (here.curvatures.sum() / w.sum() or 1))
+        curvatures = np.maximum(here.curvatures, least_curvature * w * (here.curvatures.sum() / w.sum() or 1))
         hessian, centre = self._hessian(chosen, curvatures)
         found = least_point(hessian, weights, slopes - here.gradient[0, 0] * centre, l1, goal * self.scale[chosen])
         step = np.zeros(here.theta.shape)

@@ -60,16 +60,15 @@ class Matrix:
         return (part[: len(self.matrix)] for part in Compiler().call(_by_matrix, (), self.padded, *args))
 
     def leap(self, weights: np.ndarray, slopes: np.ndarray, l1: float) -> tuple[np.ndarray, np.ndarray]:
-        """It ends where the first weight reaches zero, so the cost can only fall."""
+        """It stays where it is if rounding would make the cost rise, as it may on dependent columns."""
         free = np.flatnonzero(weights)
-        among, start = self.matrix[np.ix_(free, free)], weights[free]
+        among, found = self.matrix[np.ix_(free, free)], weights.copy()
         if not free.size or (factor := Cholesky.of(among, 1e-12 * among.diagonal())) is None:
             return weights, slopes
-        step = -factor.solve(slopes[free] + l1 * np.sign(start))
-        reaches = np.where(step * start < 0, -start / step, np.inf)
-        length, found = min(reaches.min(), 1), weights.copy()
-        found[free] = np.where(reaches <= length, 0, start + length * step)
-        return found, slopes + self.matrix @ (found - weights)
+        found[free] = _with_signs_kept(factor, weights[free], slopes[free] + l1 * np.sign(weights[free]))
+        change = self.matrix @ (found - weights)
+        rise = (slopes + change / 2) @ (found - weights) + l1 * (abs(found) - abs(weights)).sum()
+        return (found, slopes + change) if rise <= 0 else (weights, slopes)
 
 
 class Columns:
@@ -87,6 +86,24 @@ class Columns:
 
     def as_matrix(self) -> Matrix:
         return Matrix((self.A @ self.A.T).toarray() - np.outer(self.c, self.c), self.l2)
+
+
+def _with_signs_kept(factor: Cholesky, weights: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Newton's step. A weight that reaches zero on the way is held there, and the others aim for their new best.
+
+    With some weights held, the inverse of the Hessian is H⁻¹ − CᵀC, where C has a line for each of those.
+    """
+    step, C = -factor.solve(slopes), np.empty((len(weights), len(weights)))
+    for held in range(len(weights)):
+        reaches = np.where(step * weights < 0, -weights / step, np.inf)
+        if (length := reaches[j := reaches.argmin()]) >= 1:
+            return np.where(weights == 0, 0, weights + step)
+        weights, step = np.where((reaches == length) | (weights == 0), 0, weights + length * step), (1 - length) * step
+        column = factor.solve(1.0 * (np.arange(len(weights)) == j)) - C[:held, j] @ C[:held]
+        if not column[j] > 0:
+            break
+        step, C[held] = step - step[j] / column[j] * column, column / np.sqrt(column[j])
+    return weights
 
 
 def _best(weight: Array, slope: Array, curvature: Array, l1: Array) -> Array:
