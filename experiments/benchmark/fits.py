@@ -12,9 +12,10 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.model_selection import KFold, learning_curve
+from sklearn.svm import LinearSVC
 
 import jaxml
-from jaxml.estimators import LinearRegressor, LogisticClassifier
+from jaxml.estimators import LinearRegressor, LogisticClassifier, SupportVectorClassifier
 
 TOLERANCES = [factor * 10.0**-power for power in range(3, 10) for factor in (1, 0.3)]
 
@@ -56,20 +57,46 @@ def logistic(rows: int, features: int, classes: int, rng: np.random.Generator) -
     return Contest(X.shape, fitting(LogisticClassifier, X, y), peers, within(partial(objective, X, y), 1e-6))
 
 
-def sparse_logistic(rng: np.random.Generator) -> Contest:
-    """Fifty words a row, whose frequencies follow Zipf's law."""
-    rows, features = near(rng, 40_000), near(rng, 20_000)
+def documents(rng: np.random.Generator, rows: int, features: int) -> tuple[Any, np.ndarray]:
+    """Fifty words a row, whose frequencies follow Zipf's law, and noisy labels."""
     frequencies = 1 / np.arange(10, features + 10)
     words = rng.choice(features, (rows, 50), p=frequencies / frequencies.sum()).astype(np.int32)
     starts = np.arange(0, words.size + 1, 50, dtype=np.int32)
     X = sparse.csr_array((np.full(words.size, 50**-0.5), words.ravel(), starts), (rows, features))
     X.sum_duplicates()
-    y = (3 * X @ rng.normal(size=features) + rng.logistic(size=rows) > 0).astype(int)
+    return X, (3 * X @ rng.normal(size=features) + rng.logistic(size=rows) > 0).astype(int)
+
+
+def sparse_logistic(rng: np.random.Generator) -> Contest:
+    X, y = documents(rng, near(rng, 40_000), near(rng, 20_000))
     peers = {
         name: at_each_tolerance(partial(LogisticRegression, solver=name, max_iter=5000), X, y)
         for name in ("lbfgs", "newton-cg", "liblinear")
     }
     return Contest(X.shape, fitting(LogisticClassifier, X, y), peers, within(partial(objective, X, y), 1e-6))
+
+
+def sparse_l1_logistic(rng: np.random.Generator) -> Contest:
+    """liblinear penalizes the intercept, which a large scaling undoes."""
+    X, y = documents(rng, near(rng, 20_000), near(rng, 20_000))
+    make = partial(LogisticRegression, l1_ratio=1, solver="liblinear", max_iter=5000)
+    peers = {
+        f"liblinear, scaling {s}": at_each_tolerance(partial(make, intercept_scaling=s), X, y) for s in (1, 10, 100)
+    }
+    judge = within(partial(objective, X, y, l2=0, l1=1), 1e-6)
+    return Contest(X.shape, fitting(LogisticClassifier, X, y, l2=0, l1=1), peers, judge)
+
+
+def sparse_svm(rng: np.random.Generator) -> Contest:
+    """LinearSVC penalizes the intercept, so it need only come within 1e-4 of the optimum's cost."""
+    X, y = documents(rng, near(rng, 15_000), near(rng, 20_000))
+
+    def cost(fitted: Any) -> float:
+        margins = (2 * y - 1) * (X @ fitted.coef_[0] + fitted.intercept_)
+        return (1 - margins).clip(0).sum() + (fitted.coef_**2).sum() / 2
+
+    peers = {"LinearSVC": at_each_tolerance(partial(LinearSVC, loss="hinge", max_iter=100_000), X, y)}
+    return Contest(X.shape, fitting(SupportVectorClassifier, X, y, kernel="linear"), peers, within(cost, 1e-4))
 
 
 def ridge(rows: int, features: int, rng: np.random.Generator) -> Contest:
@@ -85,15 +112,17 @@ def many_targets(rng: np.random.Generator) -> Contest:
     return Contest(X.shape, fitting(LinearRegressor, X, Y), peers, within(partial(objective, X, Y, l2=0), 1e-9))
 
 
-def lasso(rng: np.random.Generator) -> Contest:
-    X, y = table(rng, near(rng, 10_000), near(rng, 200), 1)
-    l1 = len(y) / 30
+def lasso(rows: int, features: int, rng: np.random.Generator) -> Contest:
+    X, y = table(rng, near(rng, rows), near(rng, features), 1)
+    l1 = len(y) / 30 if rows > features else len(y) / 15
     peers = {
         f"Lasso{words}": at_each_tolerance(partial(Lasso, l1 / len(y), precompute=bool(words)), X, y)
         for words in ("", " on the Gram matrix")
     }
     judge = within(partial(objective, X, y, l2=0, l1=l1), 1e-6)
-    return Contest(X.shape, fitting(LinearRegressor, X, y, l1=l1), peers, judge, floor=lambda: X.T @ X)
+    return Contest(
+        X.shape, fitting(LinearRegressor, X, y, l1=l1), peers, judge, (lambda: X.T @ X) if rows > features else None
+    )
 
 
 def penalty_path(rows: int, features: int, classes: int, count: int, rng: np.random.Generator) -> Contest:

@@ -50,12 +50,17 @@ JOBS = {
     "36 unseen tables": Job(fits.unseen_tables, 1, False),
     "softmax, 5 classes": Job(partial(fits.logistic, 5_000, 30, 5), 1, False),
     "linear, 50 targets": Job(fits.many_targets, 1, False),
-    "lasso": Job(fits.lasso, 1, False),
+    "lasso": Job(partial(fits.lasso, 10_000, 200), 1, False),
     "Flax MLP, 16 rates in turn": Job(partial(networks.flax_mlp, networks.IN_TURN), 2, False),
     "Flax MLP, 16 rates at once": Job(partial(networks.flax_mlp, networks.AT_ONCE), 1, False),
     "Flax CNN, 8 rates": Job(partial(networks.flax, networks.CNN(), (8, 8, 1), 10, 8, 5), 1, False),
     "64 combinations of three settings": Job(networks.combinations, 1 / 1.2, False),
 } | {name: Job(make, target, False) for name, (make, target) in more_models.CONTESTS.items()}
+JOBS |= {  # a job's place in the list seeds its table
+    "lasso, wide": Job(partial(fits.lasso, 800, 5_000), 1, False),
+    "L1 logistic, sparse": Job(fits.sparse_l1_logistic, 1, False),
+    "linear SVM, sparse": Job(fits.sparse_svm, 1, False),
+}
 
 
 def contest_of(name: str, seed: int) -> Contest:

@@ -216,7 +216,8 @@ class SparseRows(HeldRows):
         if len(self) * self.width > MAX_PADDED_ENTRIES:
             raise InputError(
                 f"One row of the sparse X has {counts.max():,} entries, which is too many for this optimizer on "
-                f"{len(self):,} rows. Leave out the optimizer, the learning rate and l1, and Newton's method is used."
+                f"{len(self):,} rows. Leave out the optimizer and the learning rate, and Newton's method is used. "
+                "With several classes or targets, leave out l1 too."
             )
         pairs = np.zeros((len(self), self.width // 2, 2), dtype)
         pairs[np.arange(self.width // 2) < counts[:, None]] = np.column_stack([self.X.indices, self.X.data])

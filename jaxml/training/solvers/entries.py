@@ -13,11 +13,18 @@ from jax import Array, lax
 from jaxml.models.parts import Numbers
 from jaxml.training.rows import aligned
 
+OVERSHOOT = 1.5  # times the step that is best by itself. Any up to 2 is a gain, and hard cases go twice as fast
+
 at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
 
 def put(array: Array, index: Array, value: Array) -> Array:
     return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def turns(rng: np.random.Generator, variables: np.ndarray, count: int) -> np.ndarray:
+    """So many passes over them, each in an order of its own. A fixed order is slow where lines are much alike."""
+    return rng.permuted(np.tile(variables, (count, 1)), axis=1).ravel()
 
 
 def within(values: np.ndarray, size: int, dtype: Any = float) -> np.ndarray:

@@ -19,7 +19,7 @@ from jaxml.training.solvers.newton.objective import MAX_TRIALS, Objective, Place
 from jaxml.training.solvers.newton.quadratic import MOST_IN_A_MATRIX, Columns, Matrix, least_point, least_slopes
 
 AIM, NEAR_ENOUGH = 1e-11, 1e-7  # shares of the gradient at zero: the one that is sought, and the one that will do
-FEWEST_WEIGHTS = 64  # in a working set
+FEWEST_WEIGHTS, CHEAP_PRODUCTS = 64, 2e7  # a working set has so many, or as many as have a Hessian that is so cheap
 STEPS_WITHOUT_GAIN = 3
 
 
@@ -40,6 +40,7 @@ class KinkedMinimizer:
         summary, n, X = self.objective.data.summary, self.objective.data.features, self.objective.cost.rows.X
         self.mean, sizes = summary.mean[:n], np.hypot(summary.deviation, 1e-8 * summary.mean)[:n]
         self.scale = np.where(sizes > 0, sizes, 1)
+        self.fewest = max(FEWEST_WEIGHTS, int(np.sqrt(CHEAP_PRODUCTS / max(X.shape[0], 128))))
         self.columns = X.T.tocoo().tocsr() if arrays.is_sparse(X) else None
 
     def minimize(
@@ -63,8 +64,9 @@ class KinkedMinimizer:
             if not size > goal or taken == steps or idle >= STEPS_WITHOUT_GAIN:
                 break
             pulls = np.where(weights != 0, np.inf, (abs(slopes) - l1) / self.scale)
-            chosen = np.sort(np.argsort(-pulls)[: max(2 * np.count_nonzero(weights), FEWEST_WEIGHTS)])
-            left = min(size / (first or size), 0.1)
+            chosen = np.sort(np.argsort(-pulls)[: max(2 * np.count_nonzero(weights), self.fewest)])
+            is_exact = len(chosen) == len(weights) and self.objective.data.model.is_least_squares
+            left = 0 if is_exact else min(size / (first or size), 0.1)  # a rough quadratic is solved as roughly
             step = self._step(here, chosen, l1, max(size * left, goal / 3), least_curvature=left / 10)
             if (there := self._line_search(here, step, l1)) is None:
                 break

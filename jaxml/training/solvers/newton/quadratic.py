@@ -15,10 +15,11 @@ from jaxml.compiling.compiler import Compiler
 from jaxml.training.backend.plan import rung
 from jaxml.training.rows import aligned
 from jaxml.training.solvers.cholesky import Cholesky
-from jaxml.training.solvers.entries import Entries, at, put, within
+from jaxml.training.solvers.entries import OVERSHOOT, Entries, at, put, turns, within
 
 MOST_IN_A_MATRIX = 4096  # weights
 TURNS = 8  # that each weight has between two looks at the slopes
+FEW = 512  # more weights begin with two turns each, which is often enough
 LOOKS_BEFORE_LEAPS, MOST_LOOKS = 6, 100
 FLAT = 1e-13  # a curvature under this share of a column's sum of squares may be rounding error
 
@@ -34,12 +35,12 @@ def least_point(
     """From the weights and the quadratic's slopes there, until each least slope is within its goal."""
     count, rng = len(weights), np.random.default_rng(0)
     for look in range(MOST_LOOKS):
-        if (abs(least_slopes(weights, slopes, l1)) <= goals).all():
+        if (abs(pulls := least_slopes(weights, slopes, l1)) <= goals).all():
             break
         if look >= LOOKS_BEFORE_LEAPS and count <= MOST_IN_A_MATRIX:
             hessian = hessian if isinstance(hessian, Matrix) else hessian.as_matrix()
             weights, slopes = hessian.leap(weights, slopes, l1)
-        order = rng.permuted(np.tile(np.arange(count), (TURNS, 1)), axis=1).ravel()
+        order = turns(rng, np.flatnonzero((weights != 0) | (pulls != 0)), TURNS if look or count < FEW else 2)
         now = (arrays.filled(part, (hessian.size,)) for part in (weights, slopes))
         how = within(order, TURNS * hessian.size, np.int32), np.int64(len(order)), np.float64(l1)
         weights, slopes = hessian.descend(*now, *how)
@@ -131,7 +132,7 @@ def _by_columns(
         (weights, scores, along), j = now, at(order, k)
         old, squares = at(weights, j), at(A.squares, j)
         slope = at(slopes, j) + A.dot(j, scores) - along * at(c, j) + l2 * (old - at(start, j))
-        new = _best(old, slope, jnp.maximum(squares - at(c, j) ** 2, FLAT * squares + 1e-200) + l2, l1)
+        new = _best(old, slope, jnp.maximum(squares - at(c, j) ** 2, FLAT * squares + 1e-200) / OVERSHOOT + l2, l1)
         return put(weights, j, new), A.added(j, new - old, scores), along + (new - old) * at(c, j)
 
     return lax.fori_loop(jnp.zeros_like(count), count, step, (start, jnp.zeros_like(start), jnp.zeros_like(l1)))

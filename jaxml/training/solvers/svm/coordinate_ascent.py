@@ -14,11 +14,10 @@ from jax import Array, lax
 from jaxml import arrays
 from jaxml.compiling.compiler import Compiler
 from jaxml.models.parts import Numbers
-from jaxml.training.solvers.entries import Entries, at, put, within
+from jaxml.training.solvers.entries import OVERSHOOT, Entries, at, put, turns, within
 
 PASSES = 6  # between two looks at every row, the rows that can move take as many steps as so many passes over all
 MOST_TURNS = 64  # of one row between two looks
-OVERSHOOT = 1.5  # times the step that is best by itself. Up to 2 the dual still rises, and hard cases go twice as fast
 
 
 class Position(NamedTuple):
@@ -51,9 +50,9 @@ def positions(
     rho = laid.squares[:m].mean() / 100 + 10 / upper.sum()  # with a tiny C, b must move on a tiny Σβ
     fixed = laid, within(t, size), within(upper, size)
     now = Position(arrays.filled(beta, (size,)), arrays.filled(beta @ X, (size,)), np.float64(b), beta.sum())
-    moving, turns = np.arange(m), 1
+    moving, count = np.arange(m), 1
     while True:
-        order = rng.permuted(np.tile(moving, (turns, 1)), axis=1).ravel()
+        order = turns(rng, moving, count)
         how = within(order, PASSES * size, np.int32), np.int64(len(order)), rho, np.float64(1 / len(moving))
         now = Compiler().call(steps, (), *fixed, now, *how)
         alpha, margins = t * now.beta[:m], t * (X @ now.w[:n] + now.b)
@@ -61,4 +60,4 @@ def positions(
         # A row at a bound rests, unless it is pulled off it, or nearly so beside the strongest pull.
         pull = np.where(alpha == 0, 1 - margins, np.where(alpha == upper, margins - 1, abs(1 - margins)))
         moving = np.flatnonzero(pull >= min(-pull.max() / 10, pull.max()))
-        turns = min(PASSES * m // len(moving), MOST_TURNS)
+        count = min(PASSES * m // len(moving), MOST_TURNS)
