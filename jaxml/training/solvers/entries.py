@@ -44,9 +44,10 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> Entries:
-        size, room = _room(max(matrix.shape) + 1, 2**15), _room(matrix.nnz, 2**22)
+        size, room = _room(max(matrix.shape) + 1, 2**15), _room(matrix.nnz, 2**20)
         starts, places = within(matrix.indptr, size, np.int64), within(matrix.indices, room, np.int32)
-        return cls(starts, places, within(matrix.data, room), within(matrix.power(2).sum(axis=1), size))
+        squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)  # `power` copies more
+        return cls(starts, places, within(matrix.data, room), within(squares.sum(axis=1), size))
 
     @property
     def size(self) -> int:
@@ -55,7 +56,8 @@ class Entries(NamedTuple):
 
     def dot(self, line: Array, vector: Array) -> Array:
         def with_term(entry: Array, total: Array) -> Array:
-            return total + at(self.values, entry) * at(vector, at(self.places, entry))
+            place, value = self._entry(entry)
+            return total + value * at(vector, place)
 
         return lax.fori_loop(at(self.starts, line), at(self.starts, line + 1), with_term, jnp.zeros((), vector.dtype))
 
@@ -63,12 +65,18 @@ class Entries(NamedTuple):
         """The vector plus a multiple of a line. A multiple of zero takes no time."""
 
         def with_term(entry: Array, vector: Array) -> Array:
-            place = at(self.places, entry)
-            return put(vector, place, at(vector, place) + times * at(self.values, entry))
+            place, value = self._entry(entry)
+            return put(vector, place, at(vector, place) + times * value)
 
         start = at(self.starts, line)
         return lax.fori_loop(start, jnp.where(times == 0, start, at(self.starts, line + 1)), with_term, vector)
 
+    def _entry(self, number: Array) -> tuple[Array, Array]:
+        """Its place and value. The masks change nothing, but spare XLA's checks, which are half of a loop's work."""
+        number &= len(self.values) - 1
+        return at(self.places, number) & (self.size - 1), at(self.values, number)
+
 
 def _room(count: int, least: int) -> int:
+    """A power of two."""
     return least if count <= least else _room(count, 4 * least)

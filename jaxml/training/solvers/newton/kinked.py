@@ -6,15 +6,16 @@ of the weights: those that are not zero, and those that the gradient pulls at ha
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxml import arrays
-from jaxml.cores import product
+from jaxml.cores import in_parallel, product, row_blocks
 from jaxml.training.notices import OutOfSteps, Stalled
 from jaxml.training.solver import End
-from jaxml.training.solvers.newton.linear_cost import Block
 from jaxml.training.solvers.newton.objective import MAX_TRIALS, Objective, Place
 from jaxml.training.solvers.newton.quadratic import MOST_IN_A_MATRIX, Columns, Matrix, least_point, least_slopes
 
@@ -63,8 +64,7 @@ class KinkedMinimizer:
             least, idle = (size, 0) if size < least / 2 or not is_near else (least, idle + 1)
             if not size > goal or taken == steps or idle >= STEPS_WITHOUT_GAIN:
                 break
-            pulls = np.where(weights != 0, np.inf, (abs(slopes) - l1) / self.scale)
-            chosen = np.sort(np.argsort(-pulls)[: max(2 * np.count_nonzero(weights), self.fewest)])
+            chosen = self._working_set(weights, slopes, l1)
             is_exact = len(chosen) == len(weights) and self.objective.data.model.is_least_squares
             left = 0 if is_exact else min(size / (first or size), 0.1)  # a rough quadratic is solved as roughly
             step = self._step(here, chosen, l1, max(size * left, goal / 3), least_curvature=left / 10)
@@ -79,6 +79,12 @@ class KinkedMinimizer:
     def _centred(self, gradient: np.ndarray) -> np.ndarray:
         """The weights' slopes, once the intercept has made up for each feature's mean."""
         return gradient[1:] - gradient[0] * self.mean
+
+    def _working_set(self, weights: np.ndarray, slopes: np.ndarray, l1: float) -> np.ndarray:
+        """Up to as many again as are not zero, with some to spare beside those that are pulled off zero now."""
+        pulls, free = np.where(weights != 0, np.inf, (abs(slopes) - l1) / self.scale), np.count_nonzero(weights)
+        count = free + min(free, 2 * (np.count_nonzero(pulls > 0) - free) + free // 10)
+        return np.sort(np.argsort(-pulls)[: max(count, self.fewest)])
 
     def _step(self, here: Place, chosen: np.ndarray, l1: float, goal: float, least_curvature: float) -> np.ndarray:
         """The intercept has no penalty, so it is solved for: it follows the weights, about the rows' centre."""
@@ -102,13 +108,16 @@ class KinkedMinimizer:
             columns.data *= roots[columns.indices]
             return Columns(columns, centre * np.sqrt(curvatures.sum()), l2), centre
 
-        def of_block(block: Block) -> Any:
-            design = np.empty((len(block.X), len(chosen) + 1))
-            design[:, 0], design[:, 1:] = 1, (block.X if len(mean) == len(self.mean) else block.X[:, chosen]) - mean
-            design *= roots[block.rows, None]
+        def of_block(rows: slice) -> Any:
+            X = cost.rows.X[rows]
+            design = np.empty((len(X), len(chosen) + 1))
+            np.subtract(X if len(chosen) == X.shape[1] else X[:, chosen], mean, out=design[:, 1:])
+            design[:, 0] = 1
+            design *= roots[rows, None]
             return product(design.T, design)
 
-        products = cost.summed(of_block)
+        shares = row_blocks(cost.m, len(chosen), least=min(2 * len(chosen), 1024))
+        products = reduce(iadd, in_parallel(lambda share: reduce(iadd, map(of_block, share)), shares))
         offset = products[0, 1:] / products[0, 0]
         return Matrix(products[1:, 1:] - np.outer(products[0, 1:], offset), l2), mean + offset
 

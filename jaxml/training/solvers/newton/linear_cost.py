@@ -34,7 +34,7 @@ class Block(NamedTuple):
     y_and_w: np.ndarray  # a row for each target and one of weights
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        z = product(theta[:, 1:], self.X.T)
+        z = (self.X @ theta[:, 1:].T).T if arrays.is_sparse(self.X) else product(theta[:, 1:], self.X.T)
         z += theta[:, :1]
         return z
 
