@@ -10,6 +10,7 @@ MISSING_AMONG_NUMBERS = MISSING | {"none", ".", "..", "..."}
 YES_NO = dict.fromkeys(["yes", "y", "true", "t", "on", "1"], 1.0) | dict.fromkeys(
     ["no", "n", "false", "f", "off", "0"], 0.0
 )
+CLEAR_LEAD = 2000  # cells for one decimal mark over the other, after which a wide table's others are not looked at
 
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([, '’])\d{3}(?:\1\d{3})*|(?:,\d\d)+,\d{3})(?:\.\d*)?")
@@ -83,6 +84,8 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
             by_point, by_comma = number(cell) is not None, number(cell, ",") is not None
             lead += by_point - by_comma
             doubtful_comma |= by_point and by_comma and "," in cell
+        if abs(lead) >= CLEAR_LEAD:
+            break
     if lead:
         return "." if lead > 0 else ","
     return "" if separator == ";" or (doubtful_comma and separator != ",") else "."

@@ -124,11 +124,11 @@ def _text_role(column: Text, name: str, wanted: bool) -> Role:
         return Role.NUMBER  # so a stray word is refused when the column is read
     if sum(count for cell, count in common.items() if looks_like_date(cell)) > 0.8 * common.total():
         return Role.DATE if wanted else Role.UNLISTED_DATE
-    role = _label_role(column, name)
     if not wanted:
-        return role
+        return _label_role(column, name)
     # Even sentences that repeat are read word by word, since new rows will have others.
-    is_prose = _words_per_cell(common) > (4 if role == Role.CATEGORY else 1.5)
+    length = _words_per_cell(common)
+    is_prose = length > 4 or (length > 1.5 and _label_role(column, name) != Role.CATEGORY)
     return Role.WORDS if is_prose and len(keys) > 1 and column.declared != "category" else Role.CATEGORY
 
 
