@@ -186,11 +186,11 @@ def curve(rng: np.random.Generator) -> Contest:
     return Contest(X.shape, ours, peers, within(float, 1e-3), idle)
 
 
-def one_row(rng: np.random.Generator) -> Contest:
-    X, y = table(rng, 1000, near(rng, 20), 2)
+def predicting(rows: int, rng: np.random.Generator) -> Contest:
+    X, y = table(rng, max(rows, 1000), near(rng, 20), 2)
     ours, theirs = LogisticClassifier().fit(X, y), LogisticRegression(tol=1e-9).fit(X, y)
-    peers = {"LogisticRegression": [partial(theirs.predict_proba, X[:1])]}
-    return Contest(X[:1].shape, partial(ours.predict_proba, X[:1]), peers, within(lambda p: p[0, 0], 1e-6))
+    peers = {"LogisticRegression": [partial(theirs.predict_proba, X[:rows])]}
+    return Contest(X[:rows].shape, partial(ours.predict_proba, X[:rows]), peers, within(lambda p: p[0, 0], 1e-6))
 
 
 def unseen_tables(rng: np.random.Generator) -> Contest:

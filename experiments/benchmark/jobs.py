@@ -43,7 +43,7 @@ JOBS = {
     "ridge, 50 λ × 5 folds": Job(partial(fits.penalty_path, 20_000, 300, 1, 50), 4),
     "logistic, 30 λ × 5 folds": Job(partial(fits.penalty_path, 8_000, 200, 2, 30), 5),
     "learning curve": Job(fits.curve, 1),
-    "predicting one row": Job(fits.one_row, 1),
+    "predicting one row": Job(partial(fits.predicting, 1), 1),
     "Adam, 20-32-5, 24 rates": Job(partial(networks.built_in, [20, 32, 5], 4096, 32, 24, 20), 2),
     "Adam, 100-128-64-10, 12 rates": Job(partial(networks.built_in, [100, 128, 64, 10], 8192, 128, 12, 10), 2),
     "logistic, sparse": Job(fits.sparse_logistic, 1),
@@ -60,6 +60,7 @@ JOBS |= {  # a job's place in the list seeds its table
     "lasso, wide": Job(partial(fits.lasso, 800, 5_000), 1, False),
     "L1 logistic, sparse": Job(fits.sparse_l1_logistic, 1, False),
     "linear SVM, sparse": Job(fits.sparse_svm, 1, False),
+    "predicting many rows": Job(partial(fits.predicting, 500_000), 1, False),
 }
 
 
