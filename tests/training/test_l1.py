@@ -94,6 +94,18 @@ def test_l1_on_columns_that_depend_on_one_another_takes_few_steps(table):
     assert_is_optimal(run, X, lambda z: z - y - 1000)
 
 
+def test_a_target_far_from_zero_gets_the_weights_of_one_near_it():
+    X, y = problem("linear", 40, 2)
+    near, far = (jaxml.train(linear(), X, y / 10 + offset, l1=[1e-4, 2e-5, 1e-6]) for offset in (0, 1e6))
+    assert_allclose(far.params[:, 1:], near.params[:, 1:], atol=1e-8)
+
+
+def test_l1_logistic_regression_comes_back_from_a_start_with_no_curvature():
+    X, y = problem("logistic", 50, 4)
+    run = jaxml.train(logistic(), X, y, l1=1, init=np.full(5, 300.0)).best
+    assert_is_optimal(run, X, lambda z: 1 / (1 + np.exp(-z)) - y)
+
+
 def test_l1_on_a_smooth_loss_of_ones_own_and_from_a_given_start():
     poisson = jaxml.Model(declares("smooth")(lambda z, y: jnp.exp(z) - y * z), convex=True)
     X = problem("linear", 200, 8)[0]

@@ -21,6 +21,7 @@ MOST_IN_A_MATRIX = 4096  # weights
 TURNS = 8  # that each weight has between two looks at the slopes
 FEW = 512  # more weights begin with two turns each, which is often enough
 LOOKS_BEFORE_LEAPS, MOST_LOOKS = 6, 100
+TINY = np.finfo(float).tiny  # the curvature of a column of zeros
 FLAT = 1e-13  # a curvature under this share of a column's sum of squares may be rounding error
 
 
@@ -55,7 +56,7 @@ class Matrix:
         self.padded = aligned((self.size, self.size), np.dtype(float))  # the rows below the matrix are never read
         self.matrix, self.padded[:count, count:] = self.padded[:count, :count], 0
         self.matrix[:] = products
-        np.fill_diagonal(self.matrix, np.maximum((1 + FLAT) * products.diagonal() + l2, 1e-200))
+        np.fill_diagonal(self.matrix, np.maximum((1 + FLAT) * products.diagonal() + l2, TINY))
 
     def descend(self, *args: Any) -> Any:
         return (part[: len(self.matrix)] for part in Compiler().call(_by_matrix, (), self.padded, *args))
@@ -132,7 +133,7 @@ def _by_columns(
         (weights, scores, along), j = now, at(order, k)
         old, squares = at(weights, j), at(A.squares, j)
         slope = at(slopes, j) + A.dot(j, scores) - along * at(c, j) + l2 * (old - at(start, j))
-        new = _best(old, slope, jnp.maximum(squares - at(c, j) ** 2, FLAT * squares + 1e-200) / OVERSHOOT + l2, l1)
+        new = _best(old, slope, jnp.maximum(squares - at(c, j) ** 2, FLAT * squares + TINY) / OVERSHOOT + l2, l1)
         return put(weights, j, new), A.added(j, new - old, scores), along + (new - old) * at(c, j)
 
     return lax.fori_loop(jnp.zeros_like(count), count, step, (start, jnp.zeros_like(start), jnp.zeros_like(l1)))

@@ -59,5 +59,5 @@ def positions(
         yield now._replace(beta=now.beta[:m], w=now.w[:n]), margins
         # A row at a bound rests, unless it is pulled off it, or nearly so beside the strongest pull.
         pull = np.where(alpha == 0, 1 - margins, np.where(alpha == upper, margins - 1, abs(1 - margins)))
-        moving = np.flatnonzero(pull >= min(-pull.max() / 10, pull.max()))
+        moving = np.flatnonzero(~(pull < min(-pull.max() / 10, pull.max())))  # never none, even after an overflow
         count = min(PASSES * m // len(moving), MOST_TURNS)
