@@ -145,7 +145,7 @@ def _folds(model: Model, X: Any, y: np.ndarray, weights: Any) -> list[Fold]:
     """Rows are dealt out by their content. So equal rows share a fold, and neither order nor repetition matters."""
     arrays.require_finite(X, "X")
     w = arrays.as_weights(weights, len(y))
-    X, y, w = X[w > 0], y[w > 0], w[w > 0]
+    X, y, w = X[w > 0].astype(np.float64, copy=False), y[w > 0], w[w > 0]
     directions = np.random.default_rng(0).normal(size=X.shape[1])
     strata = np.unique(y, return_inverse=True)[1] if model.rules.has_classes else np.zeros(len(y))
     keys = np.column_stack([strata, (X @ directions).astype(np.float32)])

@@ -40,7 +40,7 @@ def test_small_steps_are_unrolled_and_runs_diverge_or_converge_where_they_do_on_
         {"learning_rate": [0.1, 0.2], "batch_size": 12, "seed": [0, 1], "optimizer": "momentum", "schedule": "cosine"},
         {"learning_rate": [0.01, 0.1, 0.3, 1], "halving": True},
         {"l2": [0.1, 10], "optimizer": "lbfgs", "tolerance": 1e-5},
-        {"l1": [0.1, 3], "tolerance": 1e-3},
+        {"l1": [0.1, 3], "optimizer": "proximal", "tolerance": 1e-3},
     ],
     ids=["tolerance", "patience", "batches", "halving", "lbfgs", "proximal"],
 )
