@@ -102,7 +102,7 @@ def one_per_row(values: Any, rows: int, name: str, several: bool = False) -> Any
 def all_finite(array: np.ndarray) -> bool:
     """A finite sum shows it sooner on a large array, and takes no memory. One that overflows shows nothing."""
     if array.size >= WORTH_THREADS:
-        parts = np.array_split(array.T if np.isfortran(array) else array, core_count())
+        parts = np.array_split(array.T if array.flags.fnc else array, core_count())
         if np.isfinite(in_parallel(lambda part: np.einsum(part, range(part.ndim), []), parts)).all():
             return True
     return bool(np.isfinite(array).all())

@@ -97,7 +97,7 @@ def _if_mostly_zeros(X: Any) -> Any:
     """X as a CSR array with each entry once, or None. A sparse X is never made dense, whatever it holds."""
     if arrays.is_sparse(X):
         return X if X.has_canonical_format else X.tocoo().tocsr()
-    lines = X.T if np.isfortran(X) else X  # read as they lie in memory, which SciPy's own conversion does not
+    lines = X.T if X.flags.fnc else X  # read as they lie in memory, which SciPy's own conversion does not
     if np.count_nonzero(is_entry := lines != 0) > MOST_NONZERO * X.size:
         return None
     from scipy.sparse import csr_array
