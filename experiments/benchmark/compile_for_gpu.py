@@ -4,7 +4,7 @@
 
 It needs JAX's CUDA plugin. It fails if a burst has a branch or a loop of unknown length, if a
 program needs more memory than was planned or the plan more than the card has, if a Mosaic kernel spills registers, or
-if a program takes over 30 times as long to compile as a small plain JAX loop does just before it. That is a ratio
+if a program takes over 30 times as long to compile as a small plain JAX loop does beside it. That is a ratio
 because seconds differ threefold between machines. A real card adds the time that XLA spends on trying out its kernels.
 """
 
@@ -132,6 +132,7 @@ def measure(card: str, number: int) -> dict[str, str]:
     plan, loop = planner.followed, planner.programs[-1]
     programs = planner.programs + (passes_over_rows(card) if job.case.starts_on_gpu else [])
     seconds, size = max(each.seconds for each in programs), max(each.bytes for each in planner.programs)
+    plain_loop = max(plain_loop, plain_loop_seconds())  # the machine may have slowed down meanwhile
     open_loops = loop.text.count(" while(") - loop.text.count("known_trip_count")  # a long sum may have one
     kernel_spills = [size for name, size in loop.spilled.items() if "mosaic" in name]
     faults = {
