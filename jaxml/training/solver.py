@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -35,7 +36,7 @@ TO_THE_END = "to the end"  # there is no patience and no halving
 
 def job_of(model: Model, y: Any, is_sparse: bool, on_host: bool) -> frozenset[str]:
     """The words that are true of some rows and the device."""
-    one_score = model.rules.one_score or not (model.rules.has_classes or np.prod(np.shape(y)[1:]) > 1)
+    one_score = model.rules.one_score or not (model.rules.has_classes or prod(np.shape(y)[1:]) > 1)
     return frozenset([DENSE] * (not is_sparse) + [ON_HOST] * on_host + [ONE_SCORE] * one_score)
 
 

@@ -26,7 +26,7 @@ class Kernel:
     def __init__(self, X: Any, sigma: float | None) -> None:
         self.X, self.sigma, (self.m, n) = X, sigma, X.shape
         self.has_own_features = sigma is None and n <= self.m
-        is_tall = self.m > MAX_ROWS or n <= max(FEW_FEATURES, min(self.m / ROWS_TO_A_FEATURE, MAX_LINEAR_FEATURES))
+        is_tall = self.m > MAX_ROWS or n <= max(FEW_FEATURES, self.m / ROWS_TO_A_FEATURE)
         self.needs_matrix = not (self.has_own_features and is_tall)
         self.can_be_built = self.m <= MAX_ROWS or (sigma is None and n <= MAX_LINEAR_FEATURES)
         self.size = rung(self.m, 2 if self.m < 4096 else 8, 128)  # so that few sizes are ever compiled
